@@ -16,6 +16,9 @@ pub const FLOAT_WORDS: u64 = 2;
 /// The words that an allocation list counts for each fun, without its environment.
 pub const FUN_WORDS: u64 = 3;
 
+/// The smallest size that no tuple has. Larger sizes and indices in the code decode as this.
+pub const TUPLE_LIMIT: u64 = 1 << 24;
+
 /// A run of [`Code::operands`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
@@ -94,6 +97,9 @@ impl Code {
                 let mut operand = reader.operand()?;
                 match &mut operand {
                     Operand::X(_, type_index) | Operand::Y(_, type_index) if !typed => *type_index = ANY_TYPE,
+                    Operand::Unsigned(size) if *size > TUPLE_LIMIT && opcode.measures_tuples() => {
+                        *size = TUPLE_LIMIT
+                    }
                     Operand::List(items) => {
                         items.start = code.operands.len() as u32 + 1;
                         left = items.len;

@@ -16,7 +16,7 @@ mod tables;
 mod types;
 mod validate;
 
-pub use code::{ANY_TYPE, Code, FLOAT_WORDS, FUN_WORDS, Instruction, Operand, Span, TypeIndex};
+pub use code::{ANY_TYPE, Code, FLOAT_WORDS, FUN_WORDS, Instruction, Operand, Span, TUPLE_LIMIT, TypeIndex};
 pub use container::{chunk, md5};
 pub use error::Error;
 pub use lines::Location;

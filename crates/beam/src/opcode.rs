@@ -12,6 +12,7 @@ macro_rules! opcodes {
         ///   or "cannot fail".
         /// - Arities, sizes, units, indices, *live* (the x registers in use), *import*, *lambda* and
         ///   *flags*: `Unsigned`. In *flags*, 2 is little-endian, 4 signed and 16 native-endian.
+        /// - Tuple sizes and indices are capped at [`TUPLE_LIMIT`](crate::TUPLE_LIMIT), except in `update_record`.
         /// - *flag list*: `Nil`, or a `Literal` that should be a list of atoms such as `little`, `signed`
         ///   and `native`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,6 +76,12 @@ impl Opcode {
                 | TryCaseEnd
                 | Raise
         )
+    }
+
+    /// Whether its `Unsigned` operands are tuple sizes or indices that come straight from the source.
+    pub(crate) fn measures_tuples(self) -> bool {
+        use Opcode::*;
+        matches!(self, TestArity | IsTaggedTuple | SelectTupleArity | GetTupleElement | SetTupleElement)
     }
 
     #[inline]
@@ -167,7 +174,7 @@ opcodes! {
     /// Fail, src.
     IsTuple = 57, "is_tuple", [Jump, Source];
     /// Fail, tuple, size.
-    TestArity = 58, "test_arity", [Jump, Source, Count];
+    TestArity = 58, "test_arity", [Jump, Source, Size];
     /// Src, default label, list of (constant, label). A constant may be a big integer or a float literal.
     SelectVal = 59, "select_val", [Source, Jump, ValueCases];
     /// Tuple, default label, list of (size, label).
@@ -183,9 +190,9 @@ opcodes! {
     /// Cons, head dst, tail dst.
     GetList = 65, "get_list", [Source, Register, Register];
     /// Tuple, index from 0, dst.
-    GetTupleElement = 66, "get_tuple_element", [Source, Count, Register];
+    GetTupleElement = 66, "get_tuple_element", [Source, Size, Register];
     /// Value, tuple, index from 0. Mutates the tuple.
-    SetTupleElement = 67, "set_tuple_element", [Source, Source, Count];
+    SetTupleElement = 67, "set_tuple_element", [Source, Source, Size];
     /// Head, tail, dst.
     PutList = 69, "put_list", [Source, Source, Register];
     /// Src.
@@ -313,7 +320,7 @@ opcodes! {
     /// Fail, map, list of (key src, dst).
     GetMapElements = 158, "get_map_elements", [Jump, Source, Lookups];
     /// Fail, src, size, atom in the first element.
-    IsTaggedTuple = 159, "is_tagged_tuple", [Jump, Source, Count, Atom];
+    IsTaggedTuple = 159, "is_tagged_tuple", [Jump, Source, Size, Atom];
     /// Turns the raw stack trace in x0 into a list in x0.
     BuildStacktrace = 160, "build_stacktrace", [];
     /// Raises class x0, reason x1, raw stack trace x2. For a bad class, falls through with `badarg` in x0.

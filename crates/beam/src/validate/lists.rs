@@ -16,7 +16,7 @@ impl Validator<'_> {
         ensure(length > 0 || may_be_empty, BAD_LENGTH)?;
         match kind {
             Kind::ValueCases => self.groups(length, &[Kind::Constant, Kind::Jump]),
-            Kind::SizeCases => self.groups(length, &[Kind::Count, Kind::Jump]),
+            Kind::SizeCases => self.groups(length, &[Kind::Size, Kind::Jump]),
             Kind::Sources => self.groups(length, &[Kind::Source]),
             Kind::Pairs => self.groups(length, &[Kind::Source, Kind::Source]),
             Kind::Lookups => self.groups(length, &[Kind::Source, Kind::Register]),

@@ -1,0 +1,55 @@
+//! Every module of an OTP install: the root in `PURLIN_OTP`, else that of the `erl` on `PATH`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use purlin_beam::Module;
+
+fn evaluate(mut erl: Command, expression: &str, arguments: &[PathBuf]) -> String {
+    erl.args(["-noshell", "-eval", expression, "-s", "erlang", "halt", "-extra"]).args(arguments);
+    let output = erl.output().expect("these tests need OTP 27: set PURLIN_OTP or put erl on PATH");
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn root() -> PathBuf {
+    env::var_os("PURLIN_OTP")
+        .unwrap_or_else(|| evaluate(Command::new("erl"), "io:put_chars(code:root_dir())", &[]).into())
+        .into()
+}
+
+pub fn beam_files() -> Vec<PathBuf> {
+    let entries =
+        |folder: &Path| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = entries(&root().join("lib"))
+        .flat_map(|application| entries(&application.join("ebin")).collect::<Vec<_>>())
+        .collect();
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "beam"));
+    files.sort();
+    assert!(files.len() > 100, "{} is not an OTP root", root().display());
+    files
+}
+
+fn parse(path: &Path) -> Module {
+    Module::parse(&fs::read(path).unwrap()).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+}
+
+#[test]
+fn every_module_parses_and_decodes() {
+    for path in beam_files() {
+        let module = parse(&path);
+        assert_eq!(path.file_stem().unwrap(), module.name());
+        crate::walk(module);
+    }
+}
+
+#[test]
+fn checksums_match_beam_lib() {
+    let sample: Vec<_> = beam_files().into_iter().step_by(10).collect();
+    let print = "[begin {ok, {_, Sum}} = beam_lib:md5(F), io:format(\"~s~n\", [binary:encode_hex(Sum)]) end || F <- init:get_plain_arguments()]";
+    let expected = evaluate(Command::new(root().join("bin/erl")), print, &sample);
+    let actual: Vec<_> =
+        sample.iter().map(|path| format!("{:032X}", u128::from_be_bytes(parse(path).md5))).collect();
+    assert_eq!(actual, expected.lines().collect::<Vec<_>>());
+}
