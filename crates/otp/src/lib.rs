@@ -1,0 +1,60 @@
+//! Finds the Erlang/OTP install whose `.beam` files Purlin runs, or fetches a pinned one.
+
+mod fetch;
+mod install;
+
+use std::path::PathBuf;
+use std::{env, io};
+
+pub use install::{Install, root_of};
+
+/// The OTP release that Purlin runs.
+pub const SUPPORTED_RELEASE: &str = "27";
+
+/// The variable that names an OTP root.
+pub const ROOT_VARIABLE: &str = "PURLIN_OTP";
+
+/// Why no install could be used.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The folder does not hold a supported release.
+    #[error("cannot use {}: {reason}. Purlin works with Erlang/OTP {SUPPORTED_RELEASE}", root.display())]
+    Unsupported { root: PathBuf, reason: String },
+    /// The pinned OTP is not in the cache and could not be put there.
+    #[error(
+        "cannot fetch Erlang/OTP {version}: {0}\nTo use an install of Erlang/OTP {SUPPORTED_RELEASE} instead, \
+         set {ROOT_VARIABLE} to its root or put its erl on PATH",
+        version = fetch::PINNED.version
+    )]
+    Fetch(io::Error),
+}
+
+/// The install named by `PURLIN_OTP`, else that of the `erl` on `PATH`, else the pinned one.
+pub fn find() -> Result<Install, Error> {
+    match path_variable(ROOT_VARIABLE) {
+        Some(root) => Install::open(&root),
+        None => on_path().map_or_else(pinned, Ok),
+    }
+}
+
+/// The install that the `erl` on `PATH` would start, if its release is supported.
+pub fn on_path() -> Option<Install> {
+    let root = path_variable("ERL_ROOTDIR").or_else(|| {
+        env::split_paths(&env::var_os("PATH")?).find_map(|folder| root_of(&folder.join("erl")))
+    })?;
+    Install::open(&root).ok()
+}
+
+/// The pinned install in the user's cache, which the first call downloads.
+pub fn pinned() -> Result<Install, Error> {
+    let cache = path_variable("XDG_CACHE_HOME")
+        .filter(|folder| folder.is_absolute())
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .ok_or_else(|| Error::Fetch(io::Error::other("neither XDG_CACHE_HOME nor HOME is set")))?;
+    let server = env::var("CONDA_CHANNEL_ALIAS").unwrap_or_else(|_| fetch::DEFAULT_CHANNEL_ALIAS.into());
+    Install::open(&fetch::PINNED.root(&server, &cache.join("purlin")).map_err(Error::Fetch)?)
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}

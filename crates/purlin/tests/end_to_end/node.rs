@@ -1,0 +1,54 @@
+//! What a booted node shows of how it was started.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use xtask::project;
+
+use crate::{REFERENCE, printed_by, purlin, stock};
+
+#[track_caller]
+fn evaluate(erl: &mut Command, expression: &str) -> String {
+    printed_by(erl.args(["-noshell", "-eval", &format!("io:format(\"~0tkp\", [{expression}]), halt().")]))
+}
+
+#[test]
+fn the_example_runs() {
+    let printed = printed_by(purlin("escript").arg(project("examples/sieve.erl")).arg("30"));
+    assert_eq!(printed, "10 processes each found a prime:\n[2,3,5,7,11,13,17,19,23,29]\n");
+}
+
+#[test]
+fn the_system_version_names_purlin() {
+    assert!(evaluate(&mut purlin("erl"), "erlang:system_info(system_version)").contains("purlin"));
+}
+
+#[test]
+fn an_erl_started_by_a_node_is_purlin() {
+    let child = r#"os:cmd("erl -noshell -eval 'io:put_chars(erlang:system_info(system_version)), halt().'")"#;
+    assert!(evaluate(&mut purlin("erl"), child).contains("purlin"));
+}
+
+#[test]
+fn boots_from_a_root_without_the_stock_emulator() {
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("bin")).unwrap();
+    for part in ["lib", "releases", "bin/start.boot"] {
+        symlink(REFERENCE.root.join(part), root.path().join(part)).unwrap();
+    }
+    let found = evaluate(purlin("erl").env("PURLIN_OTP", root.path()), "code:root_dir()");
+    assert_eq!(found, format!("{:?}", root.path()));
+}
+
+#[test]
+fn flags_have_the_effect_that_they_have_on_stock() {
+    let question = "{[erlang:system_info(Key) || Key <- [schedulers, schedulers_online, dirty_cpu_schedulers,
+        dirty_io_schedulers, process_limit, port_limit, atom_limit, time_warp_mode]],
+        io:printable_range(), file:native_name_encoding(), error_logger:warning_map()}";
+    for flags in ["+S 3:2 +P 5000 +Q 1024 +t 100000 +pc unicode", "+S 4:4 +SP 50 +Q 3000 +SDio 3 +fnl +Wi"] {
+        let [ours, theirs] =
+            [purlin("erl"), stock("erl")].map(|mut erl| evaluate(erl.args(flags.split(' ')), question));
+        assert_eq!(ours, theirs, "{flags}");
+    }
+}

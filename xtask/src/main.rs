@@ -1,0 +1,110 @@
+//! `cargo xtask`: the project's chores.
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail, ensure};
+use xtask::differential::Comparison;
+use xtask::{Reference, erlang_files, project};
+
+const USAGE: &str = "\
+Usage: cargo xtask TASK [--purlin PATH]
+
+  bench [OPTION...]             compare speed with stock OTP; takes the options of bench/compare
+  scenarios [NAME...]           run tests/scenarios
+  diff [NAME...] [--gc-stress]  run tests/erlang, or the given files, on stock OTP and on Purlin
+  lint                          check the Erlang sources with erlc -Werror and Dialyzer
+
+Purlin is built first, unless --purlin names an executable.";
+
+const PROGRAM_FOLDERS: [&str; 5] = ["examples", "bench", "bench/compute", "bench/otp", "bench/runtime"];
+const TEST_FOLDERS: [&str; 3] = ["tests/erlang", "tests/edge-cases", "tests/support"];
+const PLT_APPLICATIONS: [&str; 5] = ["erts", "kernel", "stdlib", "compiler", "xmerl"];
+
+fn main() -> ExitCode {
+    match dispatch(env::args().skip(1).collect()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(mut arguments: Vec<String>) -> Result<()> {
+    let mut given = None;
+    if let Some(at) = arguments.iter().position(|argument| argument == "--purlin") {
+        given = Some(path::absolute(arguments.get(at + 1).context("--purlin needs a path")?)?);
+        arguments.drain(at..at + 2);
+    }
+    let purlin = |profile| given.map_or_else(|| build(profile), Ok);
+    let (task, arguments) = arguments.split_first().context(USAGE)?;
+    match task.as_str() {
+        "bench" => bench(&purlin("release")?, arguments),
+        "scenarios" => run(Reference::find()?.scenarios(&purlin("dev")?).args(arguments)),
+        "diff" => diff(&purlin("dev")?, arguments),
+        "lint" => lint(),
+        _ => bail!(USAGE),
+    }
+}
+
+fn target_folder() -> Result<PathBuf> {
+    Ok(env::current_exe()?.ancestors().nth(2).context("xtask is not in a target folder")?.to_owned())
+}
+
+fn build(profile: &str) -> Result<PathBuf> {
+    run(Command::new(env!("CARGO")).args(["build", "--package", "purlin", "--profile", profile]))?;
+    Ok(target_folder()?.join(if profile == "dev" { "debug" } else { profile }).join("purlin"))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} failed with {status}");
+    Ok(())
+}
+
+fn bench(purlin: &Path, options: &[String]) -> Result<()> {
+    let reference = Reference::find()?;
+    let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
+    let sides =
+        ["--reference", &quoted(&reference.program("erl")), "--candidate", &(quoted(purlin) + " erl")];
+    run(reference.command(project("bench/compare")).args(sides).args(options))
+}
+
+fn diff(purlin: &Path, arguments: &[String]) -> Result<()> {
+    let (stress, names): (Vec<_>, Vec<_>) = arguments.iter().partition(|argument| *argument == "--gc-stress");
+    let source = |name: &String| {
+        if name.ends_with(".erl") { name.into() } else { project(format!("tests/erlang/{name}.erl")) }
+    };
+    let sources = if names.is_empty() {
+        erlang_files("tests/erlang")?
+    } else {
+        names.into_iter().map(source).collect()
+    };
+    Comparison { reference: &Reference::find()?, purlin, gc_stress: !stress.is_empty() }
+        .check_all(&sources)?;
+    println!("{} passed", sources.len());
+    Ok(())
+}
+
+fn lint() -> Result<()> {
+    let reference = Reference::find()?;
+    let tool = |name| reference.command(reference.program(name));
+    let (programs, tests) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let compile = |folders: &[&str], output: &Path, options: &[&str]| {
+        let sources = folders.iter().map(|folder| erlang_files(folder)).collect::<Result<Vec<_>>>()?;
+        run(tool("erlc").args(["-Werror", "-o"]).arg(output).args(options).args(sources.concat()))
+    };
+    compile(&PROGRAM_FOLDERS, programs.path(), &["+debug_info", "+warn_missing_spec"])?;
+    compile(&TEST_FOLDERS, tests.path(), &[])?;
+
+    let plt = target_folder()?.join("otp.plt");
+    if !plt.exists() {
+        // OTP's applications call others that the table has no need of.
+        let build = ["--build_plt", "-Wno_unknown", "--quiet", "--output_plt"];
+        run(tool("dialyzer").args(build).arg(&plt).arg("--apps").args(PLT_APPLICATIONS))?;
+    }
+    run(tool("dialyzer").arg("--plt").arg(plt).arg(programs.path()))
+}
