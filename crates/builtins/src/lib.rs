@@ -1,1 +1,4 @@
+//! Built-in functions, one Rust module for each Erlang module.
 
+mod erlang;
+mod lists;

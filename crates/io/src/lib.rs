@@ -1,1 +1,1 @@
-
+//! Files, the terminal and OS processes.

@@ -1,1 +1,32 @@
+//! Erlang terms: their layout in memory, the heaps that hold them, and the operations on them that
+//! need no process.
 
+mod atom;
+mod bits;
+mod convert;
+mod copy;
+mod error;
+mod fun;
+pub mod gc;
+mod heap;
+mod identifier;
+pub mod layout;
+mod list;
+pub mod literal;
+mod owned;
+mod ranges;
+mod shared;
+mod term;
+
+pub use atom::{Atom, LazyAtom};
+pub use bits::{Bits, BitsBuilder, copy_bits};
+pub use convert::{FromTerm, IntoTerm};
+pub use error::{Error, Result};
+pub use fun::{Callee, Fun, Host, Lambda};
+pub use heap::{Draft, Heap, Nursery};
+pub use identifier::{External, ExternalKind, NodeName, Pid, PortId, Reference};
+pub use list::{Elements, List, ListBuilder};
+pub use owned::OwnedTerm;
+pub use ranges::RangeAllocator;
+pub use shared::{Handle, Resource, binary_memory};
+pub use term::{Big, Map, Term, View, Word};

@@ -1,0 +1,1 @@
+//! The BIFs of `erlang` and `erts_internal`, by subject.

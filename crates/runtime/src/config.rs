@@ -1,0 +1,42 @@
+//! What is fixed when a node starts.
+
+/// The settings of one node.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub schedulers: usize,
+    pub schedulers_online: usize,
+    /// Threads that may be on long computations at once, beside the schedulers.
+    pub dirty_cpu_schedulers: usize,
+    /// Threads that may be in blocking calls at once.
+    pub dirty_io_schedulers: usize,
+    pub process_limit: usize,
+    pub port_limit: usize,
+    pub file_name_encoding: FileNameEncoding,
+    pub name_warnings: NameWarnings,
+    /// Whether `io:printable_range/0` is `unicode`.
+    pub printable_unicode: bool,
+    /// The result of `error_logger:warning_map/0`.
+    pub warning_map: &'static str,
+    /// Write `/tmp/perf-PID.map`.
+    pub perf_map: bool,
+    /// Print the IR and machine code of the functions that match.
+    pub dump: Option<String>,
+    /// Collect at every safe point and verify the heap.
+    pub gc_stress: bool,
+    /// Print counters at exit.
+    pub statistics: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileNameEncoding {
+    Latin1,
+    Utf8,
+}
+
+/// What a directory listing does with a name that is not valid UTF-8.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NameWarnings {
+    Warn,
+    Ignore,
+    Error,
+}

@@ -1,0 +1,380 @@
+//! Bitstrings: reading, slicing, building and appending.
+//!
+//! Eight bytes can be read from any byte of a bitstring, because heaps and buffers are padded.
+#![allow(unsafe_code)]
+
+use crate::layout::*;
+use crate::shared::Shared;
+use crate::{Heap, Term};
+use std::borrow::Cow;
+use std::ops::Range;
+
+const PADDING: usize = 8;
+const FIRST_APPEND_BYTES: usize = 256;
+
+/// A run of bits inside a bitstring.
+#[derive(Clone, Copy)]
+pub struct Bits<'p> {
+    /// The bit address of the first bit.
+    start: usize,
+    len: usize,
+    /// The heap bitstring or buffer that holds the bytes.
+    owner: Term<'p>,
+}
+
+impl<'p> Term<'p> {
+    #[inline]
+    pub fn as_bits(self) -> Option<Bits<'p>> {
+        let untag = |word: u64| (word >> TAG_BITS) as usize;
+        match (self.boxed_kind()?, self.words()) {
+            (Kind::HeapBits, [len, bytes @ ..]) => {
+                Some(Bits { start: bytes.as_ptr() as usize * 8, len: untag(*len), owner: self })
+            }
+            (Kind::Slice | Kind::Match, &[len, end, owner]) => {
+                // SAFETY: a slice's last field is a term.
+                let owner = unsafe { Term::from_bits(owner) };
+                Some(Bits { start: untag(end - len), len: untag(len), owner })
+            }
+            _ => None,
+        }
+    }
+
+    /// A bitstring of whole bytes.
+    #[inline]
+    pub fn as_binary(self) -> Option<Bits<'p>> {
+        self.as_bits().filter(|bits| bits.is_binary())
+    }
+
+    /// The bytes of a binary, copied only if it starts inside a byte.
+    #[inline]
+    pub fn as_bytes(self) -> Option<Cow<'p, [u8]>> {
+        self.as_binary().map(Bits::bytes)
+    }
+}
+
+impl<'p> Bits<'p> {
+    #[inline]
+    pub fn bit_len(self) -> usize {
+        self.len
+    }
+
+    /// Bytes needed to hold it.
+    #[inline]
+    pub fn byte_len(self) -> usize {
+        self.len.div_ceil(8)
+    }
+
+    #[inline]
+    pub fn is_binary(self) -> bool {
+        self.len.is_multiple_of(8)
+    }
+
+    /// The bytes that hold the bits, and the first bit's offset in them, counted from the top.
+    #[inline]
+    pub fn storage(self) -> (&'p [u8], usize) {
+        let offset = self.start % 8;
+        let len = if self.len == 0 { 0 } else { (offset + self.len).div_ceil(8) };
+        // SAFETY: the bits lie inside the owner, which lives for `'p`.
+        (unsafe { std::slice::from_raw_parts((self.start / 8) as *const u8, len) }, offset)
+    }
+
+    /// The bits from a byte's top, a last partial byte filled with zeros. Borrowed if whole and aligned.
+    #[inline]
+    pub fn bytes(self) -> Cow<'p, [u8]> {
+        if (self.start | self.len).is_multiple_of(8) { self.storage().0.into() } else { self.realigned().into() }
+    }
+
+    fn realigned(self) -> Vec<u8> {
+        let mut bytes = vec![0; self.byte_len()];
+        self.copy_to(&mut bytes, 0);
+        bytes
+    }
+
+    /// Writes the bits at bit `offset` of `target`.
+    #[inline]
+    pub fn copy_to(self, target: &mut [u8], offset: usize) {
+        let (source, source_offset) = self.storage();
+        copy_bits(source, source_offset, target, offset, self.len);
+    }
+
+    /// `len` bits from bit `offset`, if they are all there.
+    #[inline]
+    pub fn slice(self, offset: usize, len: usize) -> Option<Bits<'p>> {
+        (offset.checked_add(len)? <= self.len).then(|| Bits { start: self.start + offset, len, ..self })
+    }
+
+    /// The bytes in `range`, if they are all there.
+    #[inline]
+    pub fn slice_bytes(self, range: Range<usize>) -> Option<Bits<'p>> {
+        self.slice(range.start.checked_mul(8)?, range.end.checked_sub(range.start)?.checked_mul(8)?)
+    }
+
+    /// The first `len` bits, at most 56, as a big-endian number.
+    #[inline]
+    pub fn read(self, len: usize) -> Option<u64> {
+        (len <= self.len.min(56)).then(|| {
+            // SAFETY: padding makes eight bytes readable from any byte of a bitstring, or from its end.
+            let word = u64::from_be_bytes(unsafe { *((self.start / 8) as *const [u8; 8]) });
+            (word << (self.start % 8)) >> 8 >> (56 - len)
+        })
+    }
+
+    /// The size in bytes of all that it keeps alive.
+    pub fn referenced_bytes(self) -> usize {
+        match self.owner.shared() {
+            Some(Shared::Bytes(bytes)) if bytes.is_empty() => bytes.capacity() - PADDING,
+            Some(Shared::Bytes(bytes)) => bytes.len(),
+            _ => self.byte_len(),
+        }
+    }
+
+    /// Writes a heap bitstring of these bits, which are at most `MAX_HEAP_BITS`, after its header.
+    #[inline]
+    pub(crate) fn write_heap_bits(self, words: &mut [u64]) {
+        words[0] = tagged(self.len);
+        let mut from = self.start / 8;
+        if self.start.is_multiple_of(8) {
+            for word in &mut words[1..] {
+                // SAFETY: `from` is a byte of the bitstring, so eight are readable.
+                *word = unsafe { (from as *const u64).read_unaligned() };
+                from += 8;
+            }
+        } else {
+            self.copy_to(bytes_of(&mut words[1..]), 0);
+        }
+    }
+}
+
+const fn tagged(bits: usize) -> u64 {
+    (bits as u64) << TAG_BITS
+}
+
+/// Words after the header of a heap bitstring.
+pub(crate) const fn heap_bits_size(bits: usize) -> usize {
+    1 + bits.div_ceil(64)
+}
+
+fn bytes_of(words: &mut [u64]) -> &mut [u8] {
+    // SAFETY: the same memory, and any bytes are valid words.
+    unsafe { std::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), words.len() * 8) }
+}
+
+/// Copies `len` bits, leaving the target's other bits as they are. Offsets count from a byte's top.
+#[inline]
+pub fn copy_bits(source: &[u8], from: usize, target: &mut [u8], to: usize, len: usize) {
+    if (from | to | len).is_multiple_of(8) {
+        target[to / 8..][..len / 8].copy_from_slice(&source[from / 8..][..len / 8]);
+    } else {
+        copy_unaligned(source, from, target, to, len);
+    }
+}
+
+fn copy_unaligned(source: &[u8], mut from: usize, target: &mut [u8], mut to: usize, len: usize) {
+    let end = to + len;
+    while to < end {
+        if to.is_multiple_of(8) && end - to >= 8 {
+            let whole = (end - to) / 8;
+            let (source, target, shift) = (&source[from / 8..], &mut target[to / 8..][..whole], from % 8);
+            if shift == 0 {
+                target.copy_from_slice(&source[..whole]);
+            } else {
+                for (byte, pair) in target.iter_mut().zip(source.windows(2)) {
+                    *byte = pair[0] << shift | pair[1] >> (8 - shift);
+                }
+            }
+            (from, to) = (from + whole * 8, to + whole * 8);
+        } else {
+            let count = (8 - to % 8).min(8 - from % 8).min(end - to);
+            let mask = (0xFF00u16 >> count) as u8 >> (to % 8);
+            let moved = source[from / 8] << (from % 8) >> (to % 8);
+            target[to / 8] = target[to / 8] & !mask | moved & mask;
+            (from, to) = (from + count, to + count);
+        }
+    }
+}
+
+impl Heap {
+    /// A binary with a copy of `bytes`.
+    #[inline]
+    pub fn binary(&self, bytes: &[u8]) -> Term<'_> {
+        if bytes.len() * 8 <= MAX_HEAP_BITS {
+            return self.bits_with(bytes.len() * 8, |target| target.copy_from_slice(bytes));
+        }
+        let mut copy = Vec::with_capacity(bytes.len() + PADDING);
+        copy.extend_from_slice(bytes);
+        self.binary_from_vec(copy)
+    }
+
+    /// A binary that takes over `bytes`. With eight bytes of spare capacity they are not moved.
+    pub fn binary_from_vec(&self, bytes: Vec<u8>) -> Term<'_> {
+        let len = bytes.len() * 8;
+        self.bits_from_vec(bytes, len)
+    }
+
+    /// A bitstring of the first `len` bits of `bytes`.
+    pub fn bits_from_vec(&self, mut bytes: Vec<u8>, len: usize) -> Term<'_> {
+        assert!(len <= bytes.len() * 8);
+        if len <= MAX_HEAP_BITS {
+            return self.bits_with(len, |target| copy_bits(&bytes, 0, target, 0, len));
+        }
+        bytes.truncate(len.div_ceil(8));
+        bytes.reserve_exact(PADDING);
+        if bytes.capacity() > bytes.len() + bytes.len() / 4 + PADDING {
+            bytes.shrink_to(bytes.len() + PADDING);
+        }
+        let start = bytes.as_ptr() as usize * 8;
+        let owner = self.counted(Kind::Buffer, Shared::bytes(bytes), [0, 0]);
+        self.slice(Kind::Slice, Bits { start, len, owner })
+    }
+
+    /// A bitstring of `len` bits, zeroed and then set by `fill`.
+    #[inline]
+    pub fn bits_with(&self, len: usize, fill: impl FnOnce(&mut [u8])) -> Term<'_> {
+        let byte_len = len.div_ceil(8);
+        if len <= MAX_HEAP_BITS {
+            return self.raw(Kind::HeapBits, heap_bits_size(len), |words| {
+                words[0] = tagged(len);
+                fill(&mut bytes_of(&mut words[1..])[..byte_len]);
+            });
+        }
+        let mut bytes = vec![0; byte_len + PADDING];
+        fill(&mut bytes[..byte_len]);
+        self.bits_from_vec(bytes, len)
+    }
+
+    /// A bitstring of `bits`. A short one is copied, so that it does not keep a long one alive.
+    #[inline]
+    pub fn sub_bits<'p>(&'p self, bits: Bits<'p>) -> Term<'p> {
+        if bits.len > MAX_HEAP_BITS {
+            return self.slice(Kind::Slice, bits);
+        }
+        let size = heap_bits_size(bits.len);
+        let object = self.allocate(1 + size);
+        // SAFETY: the words were just allocated; bits past the end of a bitstring mean nothing.
+        unsafe {
+            object.write(Kind::HeapBits.header(size));
+            bits.write_heap_bits(std::slice::from_raw_parts_mut(object.add(1), size));
+            Term::from_bits(object as u64 | TAG_BOXED)
+        }
+    }
+
+    #[inline]
+    fn slice<'p>(&'p self, kind: Kind, bits: Bits<'p>) -> Term<'p> {
+        let [len, end] = [bits.len, bits.start + bits.len].map(|bits| Term::small(bits as i64));
+        self.draft_from(kind, &[&[len, end, bits.owner]]).finish()
+    }
+
+    /// An empty binary with room to append `bytes` in place.
+    pub fn appendable(&self, bytes: usize) -> Term<'_> {
+        self.slice(Kind::Slice, self.append_buffer(bytes))
+    }
+
+    fn append_buffer(&self, capacity: usize) -> Bits<'_> {
+        let mut bytes = Vec::<u8>::with_capacity(capacity + PADDING);
+        let start = bytes.as_mut_ptr() as usize * 8;
+        let owner = self.counted(Kind::Buffer, Shared::bytes(bytes), [tagged(start), tagged(start + capacity * 8)]);
+        Bits { start, len: 0, owner }
+    }
+
+    /// `base` followed by `extra` bits, which `fill` writes from the given bit offset. If `base` came
+    /// from this function and nothing has been appended to it yet, its bytes are not copied.
+    #[inline]
+    pub fn append<'p>(&'p self, base: Bits<'p>, extra: usize, fill: impl FnOnce(&mut [u8], usize)) -> Term<'p> {
+        let end = base.start + base.len;
+        let in_place = base.owner.boxed_kind() == Some(Kind::Buffer)
+            && matches!(base.owner.words(), &[_, filled, limit] if filled == tagged(end) && tagged(end + extra) <= limit);
+        let mut bits = if in_place { base } else { self.with_room(base, extra) };
+        let end = bits.start + bits.len;
+        bits.len += extra;
+        // SAFETY: the buffer has room up to its limit, and only this heap's object may write past what
+        // is filled. No bitstring covers the bits that change.
+        unsafe {
+            address_in(bits.owner.bits()).add(field::BUFFER_FILLED).write(tagged(end + extra));
+            fill(std::slice::from_raw_parts_mut((end / 8) as *mut u8, (end % 8 + extra).div_ceil(8)), end % 8);
+        }
+        self.slice(Kind::Slice, bits)
+    }
+
+    #[cold]
+    fn with_room<'p>(&'p self, base: Bits<'p>, extra: usize) -> Bits<'p> {
+        let buffer = self.append_buffer(((base.len + extra).div_ceil(8) * 2).max(FIRST_APPEND_BYTES));
+        // SAFETY: the new buffer is larger than `base`, and nothing else refers to it.
+        base.copy_to(unsafe { std::slice::from_raw_parts_mut((buffer.start / 8) as *mut u8, base.byte_len()) }, 0);
+        Bits { len: base.len, ..buffer }
+    }
+}
+
+/// Collects bits whose total size is not known ahead.
+#[derive(Default)]
+pub struct BitsBuilder {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl BitsBuilder {
+    /// Appends `len` bits of `source` from bit `offset`.
+    #[inline]
+    pub fn push_raw(&mut self, source: &[u8], offset: usize, len: usize) {
+        if (self.len | offset | len).is_multiple_of(8) {
+            self.bytes.extend_from_slice(&source[offset / 8..][..len / 8]);
+        } else {
+            self.bytes.resize((self.len + len).div_ceil(8), 0);
+            copy_unaligned(source, offset, &mut self.bytes, self.len, len);
+        }
+        self.len += len;
+    }
+
+    #[inline]
+    pub fn push_bytes(&mut self, bytes: &[u8]) {
+        self.push_raw(bytes, 0, bytes.len() * 8);
+    }
+
+    #[inline]
+    pub fn push_bits(&mut self, bits: Bits) {
+        let (source, offset) = bits.storage();
+        self.push_raw(source, offset, bits.len);
+    }
+
+    pub fn bit_len(&self) -> usize {
+        self.len
+    }
+
+    pub fn finish(self, heap: &Heap) -> Term<'_> {
+        heap.bits_from_vec(self.bytes, self.len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bit(bytes: &[u8], at: usize) -> u8 {
+        bytes[at / 8] >> (7 - at % 8) & 1
+    }
+
+    #[test]
+    fn copying_changes_exactly_the_bits_asked_for() {
+        let source = [0xA7, 0x19, 0xE4, 0x5B, 0xC2, 0x3D];
+        for (from, to, len) in (0..9).flat_map(|f| (0..9).flat_map(move |t| (0..40).map(move |l| (f, t, l)))) {
+            let mut target = [0x55; 7];
+            copy_bits(&source, from, &mut target, to, len);
+            for at in 0..56 {
+                let inside = (to..to + len).contains(&at);
+                assert_eq!(bit(&target, at), if inside { bit(&source, at - to + from) } else { at as u8 % 2 });
+            }
+        }
+    }
+
+    #[test]
+    fn a_second_append_to_the_same_base_leaves_the_first_alone() {
+        let heap = Heap::new();
+        let push = |base: Term<'_>, byte| {
+            let bytes = heap.append(base.as_bits().unwrap(), 8, |target, _| target[0] = byte).as_bytes();
+            bytes.unwrap().into_owned()
+        };
+        let base = heap.append(heap.binary(b"a").as_bits().unwrap(), 8, |target, _| target[0] = b'b');
+        let first = heap.append(base.as_bits().unwrap(), 8, |target, _| target[0] = b'c');
+        assert_eq!(push(base, b'd'), b"abd");
+        assert_eq!(*first.as_bytes().unwrap(), *b"abc");
+    }
+}

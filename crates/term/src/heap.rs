@@ -1,0 +1,424 @@
+//! The young heap, where all terms are made.
+//!
+//! Allocating never collects. What does not fit goes to a fragment, and the heap asks for a collection
+//! at the next safe point. A heap with no nursery is an arena that Rust code can use anywhere.
+#![allow(unsafe_code)]
+
+use crate::layout::*;
+use crate::shared::{self, Shared};
+use crate::Term;
+use std::cell::{Cell, UnsafeCell};
+use std::mem::{MaybeUninit, offset_of};
+use std::ops::{Deref, DerefMut, Range};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+/// Sized to stay in a core's second-level cache.
+const NURSERY_WORDS: usize = 48 * 1024;
+const FIRST_FRAGMENT_WORDS: usize = 128;
+/// Fragment words, or words of shared binaries, that bring a collection forward.
+const OUTSIDE_WORDS: usize = 128 * 1024;
+
+type Block = Box<[MaybeUninit<u64>]>;
+
+/// The memory that a scheduler lends to the running process.
+pub struct Nursery(Block);
+
+impl Nursery {
+    pub const BYTES: usize = (NURSERY_WORDS + HEAP_SLACK + 1) * 8;
+
+    pub fn new() -> Nursery {
+        Nursery(Box::new_uninit_slice(Self::BYTES / 8))
+    }
+}
+
+impl Default for Nursery {
+    fn default() -> Self {
+        Nursery::new()
+    }
+}
+
+#[repr(C)]
+pub struct Heap {
+    top: Cell<*mut u64>,
+    /// Null once a collection is wanted, so that the next heap check fails.
+    limit: Cell<*mut u64>,
+    /// Reductions left in the time slice. It is here so that allocation can end the slice.
+    fuel: Cell<isize>,
+    /// Fuel put aside to reach a safe point early.
+    withheld: Cell<isize>,
+    nursery: Option<Nursery>,
+    outside: UnsafeCell<Outside>,
+}
+
+/// What the heap holds beyond its nursery.
+#[derive(Default)]
+pub(crate) struct Outside {
+    free: Range<usize>,
+    fragments: Vec<Block>,
+    adopted: Vec<(Range<usize>, Box<dyn Send>)>,
+    words: usize,
+    /// Objects that hold a count on something shared.
+    pub counted: Vec<*mut u64>,
+    counted_bytes: usize,
+}
+
+// SAFETY: the heap owns all that its pointers refer to, and what it shares is `Send + Sync`.
+unsafe impl Send for Heap {}
+
+/// An object whose fields can still be set.
+pub struct Draft<'p> {
+    term: Term<'p>,
+    fields: &'p mut [Term<'p>],
+}
+
+impl Heap {
+    pub const TOP: usize = offset_of!(Heap, top);
+    pub const LIMIT: usize = offset_of!(Heap, limit);
+    pub const FUEL: usize = offset_of!(Heap, fuel);
+
+    /// An arena: terms made here live until it is dropped or cleared.
+    pub fn new() -> Heap {
+        Heap {
+            top: Cell::new(null_mut()),
+            limit: Cell::new(null_mut()),
+            fuel: Cell::new(0),
+            withheld: Cell::new(0),
+            nursery: None,
+            outside: UnsafeCell::default(),
+        }
+    }
+
+    pub fn with_nursery(nursery: Nursery) -> Heap {
+        let mut heap = Heap::new();
+        heap.nursery = Some(nursery);
+        heap.clear();
+        heap
+    }
+
+    /// Drops every term.
+    #[inline]
+    pub fn clear(&mut self) {
+        let outside = self.outside.get_mut();
+        if outside.words > 0 || !outside.counted.is_empty() {
+            outside.clear();
+        }
+        if let Some(Nursery(block)) = &mut self.nursery {
+            let start = block.as_mut_ptr().cast::<u64>();
+            self.top.set(start);
+            self.limit.set(start.wrapping_add(NURSERY_WORDS));
+        }
+        self.fuel.set(self.fuel());
+        self.withheld.set(0);
+    }
+
+    /// Counts `reductions` of work against the time slice.
+    #[inline]
+    pub fn charge(&self, reductions: usize) {
+        self.fuel.set(self.fuel.get().saturating_sub_unsigned(reductions.min(1 << 32)));
+    }
+
+    /// Reductions left in the time slice; negative once it is overdrawn.
+    #[inline]
+    pub fn fuel(&self) -> isize {
+        self.fuel.get() + self.withheld.get()
+    }
+
+    #[inline]
+    pub fn set_fuel(&self, fuel: isize) {
+        self.fuel.set(fuel);
+        self.withheld.set(0);
+    }
+
+    /// Makes compiled code stop at its next call, without using up the time slice.
+    pub fn interrupt(&self) {
+        self.withheld.set(self.fuel());
+        self.fuel.set(0);
+    }
+
+    /// Makes compiled code collect at its next safe point.
+    pub fn request_collection(&self) {
+        self.limit.set(null_mut());
+        self.interrupt();
+    }
+
+    #[inline]
+    pub fn wants_collection(&self) -> bool {
+        self.top.get() > self.limit.get()
+    }
+
+    /// Words allocated since the heap was last cleared.
+    #[inline]
+    pub fn used_words(&self) -> usize {
+        (self.top.get() as usize - self.nursery_range().start) / 8 + self.outside(|outside| outside.words)
+    }
+
+    #[inline]
+    pub(crate) fn nursery_range(&self) -> Range<usize> {
+        self.nursery.as_ref().map_or(0..0, |Nursery(block)| addresses(block))
+    }
+
+    /// The address ranges of all fragments, sorted.
+    pub(crate) fn fragment_ranges(&self) -> Vec<Range<usize>> {
+        self.outside(|outside| {
+            let fragments = outside.fragments.iter().map(|block| addresses(block));
+            let adopted = outside.adopted.iter().map(|(range, _)| range.clone());
+            let mut ranges: Vec<_> = fragments.chain(adopted).collect();
+            ranges.sort_unstable_by_key(|range| range.start);
+            ranges
+        })
+    }
+
+    #[inline]
+    pub(crate) fn has_fragments(&self) -> bool {
+        self.outside(|outside| outside.words > 0)
+    }
+
+    #[inline]
+    pub(crate) fn outside<T>(&self, with: impl FnOnce(&mut Outside) -> T) -> T {
+        // SAFETY: `Heap` is not `Sync`, and no caller uses the heap again from inside `with`.
+        with(unsafe { &mut *self.outside.get() })
+    }
+
+    /// Room for `words` uninitialised words, with one more readable word after them.
+    #[inline]
+    pub(crate) fn allocate(&self, words: usize) -> *mut u64 {
+        let start = self.top.get();
+        let end = start.wrapping_add(words);
+        if end <= self.limit.get() {
+            self.top.set(end);
+            start
+        } else {
+            self.allocate_outside(words)
+        }
+    }
+
+    #[cold]
+    fn allocate_outside(&self, words: usize) -> *mut u64 {
+        let start = self.outside(|outside| {
+            if outside.free.len() < words * 8 {
+                let size = words.max(outside.words.clamp(FIRST_FRAGMENT_WORDS, 8 * OUTSIDE_WORDS));
+                let block = Box::new_uninit_slice(size + 1);
+                let start = addresses(&block).start;
+                outside.free = start..start + size * 8;
+                outside.fragments.push(block);
+            }
+            outside.words += words;
+            outside.free.start += words * 8;
+            (outside.free.start - words * 8) as *mut u64
+        });
+        if self.nursery.is_some() {
+            self.request_collection();
+        }
+        start
+    }
+
+    /// Treats `range` as a fragment, which `owner` frees when dropped.
+    pub(crate) fn keep(&self, range: Range<usize>, owner: Box<dyn Send>) {
+        let words = self.outside(|outside| {
+            outside.words += range.len() / 8;
+            outside.adopted.push((range, owner));
+            outside.words
+        });
+        if words > OUTSIDE_WORDS {
+            self.request_collection();
+        }
+    }
+
+    /// Makes the heap give up `object`'s count when the object dies.
+    ///
+    /// # Safety
+    /// `object` must be a buffer or resource of this heap that holds a count.
+    pub(crate) unsafe fn track(&self, object: *mut u64) {
+        let bytes = self.outside(|outside| {
+            outside.counted.push(object);
+            // SAFETY: by the contract above.
+            outside.counted_bytes += unsafe { shared::of(object) }.weight();
+            outside.counted_bytes
+        });
+        if bytes > OUTSIDE_WORDS * 8 {
+            self.request_collection();
+        }
+    }
+
+    /// A buffer or resource object, with `rest` after its pointer.
+    pub(crate) fn counted<const N: usize>(&self, kind: Kind, shared: Arc<Shared>, rest: [u64; N]) -> Term<'_> {
+        debug_assert!(is_counted(kind.header(0)));
+        let object = self.allocate(2 + N);
+        // SAFETY: the words were just allocated, and the object takes over the count.
+        unsafe {
+            object.write(kind.header(1 + N));
+            object.add(field::COUNTED).write(Arc::into_raw(shared) as u64);
+            object.add(2).cast::<[u64; N]>().write(rest);
+            self.track(object);
+            Term::from_bits(object as u64 | TAG_BOXED)
+        }
+    }
+
+    #[inline]
+    pub fn cons<'p>(&'p self, head: Term<'p>, tail: Term<'p>) -> Term<'p> {
+        let cell = self.allocate(2);
+        // SAFETY: two words were just allocated, and both are set to terms.
+        unsafe {
+            cell.cast::<[Term; 2]>().write([head, tail]);
+            Term::from_bits(cell as u64 | TAG_CONS)
+        }
+    }
+
+    /// A tuple. The caller keeps to `MAX_TUPLE_ARITY`.
+    #[inline]
+    pub fn tuple<'p>(&'p self, elements: &[Term<'p>]) -> Term<'p> {
+        self.draft_from(Kind::Tuple, &[elements]).finish()
+    }
+
+    /// A tuple of `arity` copies of `fill`, to be changed before it is finished.
+    #[inline]
+    pub fn draft_tuple<'p>(&'p self, arity: usize, fill: Term<'p>) -> Draft<'p> {
+        self.draft(Kind::Tuple, arity, fill)
+    }
+
+    /// A tuple of all the parts joined, to be changed before it is finished.
+    #[inline]
+    pub fn draft_tuple_from<'p>(&'p self, parts: &[&[Term<'p>]]) -> Draft<'p> {
+        self.draft_from(Kind::Tuple, parts)
+    }
+
+    #[inline]
+    pub(crate) fn draft<'p>(&'p self, kind: Kind, size: usize, fill: Term<'p>) -> Draft<'p> {
+        // SAFETY: every field is written.
+        unsafe { self.draft_with(kind.header(size), kind.tag(), |fields| fields.fill(MaybeUninit::new(fill))) }
+    }
+
+    #[inline]
+    pub(crate) fn draft_from<'p>(&'p self, kind: Kind, parts: &[&[Term<'p>]]) -> Draft<'p> {
+        let size = parts.iter().map(|part| part.len()).sum();
+        self.draft_joined(kind.header(size), kind.tag(), parts)
+    }
+
+    #[inline]
+    pub(crate) fn draft_joined<'p>(&'p self, header: u64, tag: u64, parts: &[&[Term<'p>]]) -> Draft<'p> {
+        let fill = |mut fields: &mut [MaybeUninit<Term<'p>>]| {
+            for part in parts {
+                let (now, later) = fields.split_at_mut(part.len());
+                now.write_copy_of_slice(part);
+                fields = later;
+            }
+            assert!(fields.is_empty());
+        };
+        // SAFETY: the assertion shows that every field is written.
+        unsafe { self.draft_with(header, tag, fill) }
+    }
+
+    /// # Safety
+    /// `fill` must initialise every field.
+    #[inline]
+    unsafe fn draft_with<'p>(
+        &'p self,
+        header: u64,
+        tag: u64,
+        fill: impl FnOnce(&mut [MaybeUninit<Term<'p>>]),
+    ) -> Draft<'p> {
+        debug_assert!(!is_raw(header));
+        let size = size_in(header);
+        let object = self.allocate(1 + size);
+        // SAFETY: the words were just allocated, so nothing else refers to them.
+        unsafe {
+            object.write(header);
+            let fields = std::slice::from_raw_parts_mut(object.add(1).cast(), size);
+            fill(fields);
+            Draft { term: Term::from_bits(object as u64 | tag), fields: fields.assume_init_mut() }
+        }
+    }
+
+    /// An object of `size` raw words, zeroed and then set by `fill`.
+    #[inline]
+    pub(crate) fn raw(&self, kind: Kind, size: usize, fill: impl FnOnce(&mut [u64])) -> Term<'_> {
+        debug_assert!(kind.is_raw() && !is_counted(kind.header(0)));
+        let object = self.allocate(1 + size);
+        // SAFETY: the words were just allocated, and all are initialised before `fill` sees them.
+        unsafe {
+            object.write(kind.header(size));
+            object.add(1).write_bytes(0, size);
+            fill(std::slice::from_raw_parts_mut(object.add(1), size));
+            Term::from_bits(object as u64 | TAG_BOXED)
+        }
+    }
+
+    /// A float, which must be finite.
+    #[inline]
+    pub fn float(&self, value: f64) -> Term<'_> {
+        Term::try_float(value).unwrap_or_else(|| self.raw(Kind::Float, 1, |words| words[0] = value.to_bits()))
+    }
+
+    /// The integer with this sign and magnitude (least significant word first), small if it fits.
+    pub fn integer(&self, negative: bool, digits: &[u64]) -> Term<'_> {
+        let digits = &digits[..digits.iter().rposition(|&digit| digit != 0).map_or(0, |last| last + 1)];
+        match *digits {
+            [] => Term::small(0),
+            [digit] if !negative && digit <= SMALL_MAX as u64 => Term::small(digit as i64),
+            [digit] if negative && digit <= SMALL_MIN.unsigned_abs() => Term::small(-(digit as i64)),
+            _ => {
+                let kind = if negative { Kind::NegativeBig } else { Kind::PositiveBig };
+                self.raw(kind, digits.len(), |words| words.copy_from_slice(digits))
+            }
+        }
+    }
+}
+
+fn addresses(block: &[MaybeUninit<u64>]) -> Range<usize> {
+    let range = block.as_ptr_range();
+    range.start as usize..range.end as usize
+}
+
+impl Outside {
+    fn clear(&mut self) {
+        for object in self.counted.drain(..) {
+            // SAFETY: each tracked object holds one count, and the heap's terms are no longer used.
+            unsafe { shared::release(object) };
+        }
+        self.fragments.clear();
+        self.adopted.clear();
+        (self.free, self.words, self.counted_bytes) = (0..0, 0, 0);
+    }
+
+    /// Hands the tracked objects to the collector.
+    pub fn drain_counted(&mut self) -> impl Iterator<Item = *mut u64> {
+        self.counted_bytes = 0;
+        self.counted.drain(..)
+    }
+}
+
+impl Default for Heap {
+    fn default() -> Self {
+        Heap::new()
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        self.outside.get_mut().clear();
+    }
+}
+
+impl<'p> Draft<'p> {
+    #[inline]
+    pub fn finish(self) -> Term<'p> {
+        self.term
+    }
+}
+
+impl<'p> Deref for Draft<'p> {
+    type Target = [Term<'p>];
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        self.fields
+    }
+}
+
+impl DerefMut for Draft<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.fields
+    }
+}

@@ -1,0 +1,183 @@
+//! Pids, ports and references, of this node and of others.
+//!
+//! A local identifier does not hold its node's name, so it stays right when the node is named later.
+
+use crate::layout::{self, Kind};
+use crate::{Atom, Heap, IntoTerm, Term};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+const PAYLOAD_MASK: u64 = u64::MAX >> layout::PAYLOAD_SHIFT;
+
+/// A local process, numbered in order of creation. Only the low 56 bits count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pid(pub u64);
+
+/// A local port. Only the low 56 bits count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PortId(pub u64);
+
+/// A local reference: a unique 56-bit number, and a hint that leads to what it names without a table
+/// (an alias's process, a timer's deadline). With a zero hint it is an immediate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reference {
+    number: u64,
+    hint: u64,
+}
+
+/// One incarnation of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NodeName {
+    pub name: Atom,
+    pub creation: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExternalKind {
+    Pid,
+    Port,
+    Reference,
+}
+
+/// An identifier from another node, kept as the external format gives it.
+#[derive(Clone, Copy)]
+pub struct External<'p> {
+    pub kind: ExternalKind,
+    pub node: NodeName,
+    numbers: &'p [Term<'p>],
+}
+
+impl Reference {
+    /// A reference that no other has been or will be.
+    #[inline]
+    pub fn unique() -> Reference {
+        // Each thread takes numbers in batches, so that making one writes no shared memory.
+        const BATCH: u64 = 1 << 16;
+        static NEXT_BATCH: AtomicU64 = AtomicU64::new(1 << 32);
+        thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+        let mut number = NEXT.get();
+        if number.is_multiple_of(BATCH) {
+            number = NEXT_BATCH.fetch_add(BATCH, Relaxed);
+        }
+        NEXT.set(number + 1);
+        Reference { number, hint: 0 }
+    }
+
+    #[inline]
+    pub fn from_parts(number: u64, hint: u64) -> Reference {
+        Reference { number: number & PAYLOAD_MASK, hint }
+    }
+
+    #[inline]
+    pub fn with_hint(self, hint: u64) -> Reference {
+        Reference { hint, ..self }
+    }
+
+    #[inline]
+    pub fn number(self) -> u64 {
+        self.number
+    }
+
+    #[inline]
+    pub fn hint(self) -> u64 {
+        self.hint
+    }
+}
+
+impl<'p> External<'p> {
+    /// Least significant first: a pid's number and serial, a port's halves, a reference's words.
+    pub fn numbers(self) -> impl DoubleEndedIterator<Item = u32> + ExactSizeIterator + use<'p> {
+        self.numbers.iter().map(|number| number.as_small().unwrap_or(0) as u32)
+    }
+}
+
+impl<'p> Term<'p> {
+    #[inline]
+    pub fn as_pid(self) -> Option<Pid> {
+        self.payload(layout::PID).map(Pid)
+    }
+
+    #[inline]
+    pub fn as_port(self) -> Option<PortId> {
+        self.payload(layout::PORT).map(PortId)
+    }
+
+    #[inline]
+    pub fn as_reference(self) -> Option<Reference> {
+        if let Some(number) = self.payload(layout::REFERENCE) {
+            return Some(Reference { number, hint: 0 });
+        }
+        match (self.boxed_kind()?, self.words()) {
+            (Kind::HintedReference, &[number, hint]) => Some(Reference { number, hint }),
+            (Kind::Resource, &[_, number]) => Some(Reference { number, hint: 0 }),
+            _ => None,
+        }
+    }
+
+    pub fn as_external(self) -> Option<External<'p>> {
+        let kind = match self.boxed_kind()? {
+            Kind::ExternalPid => ExternalKind::Pid,
+            Kind::ExternalPort => ExternalKind::Port,
+            Kind::ExternalReference => ExternalKind::Reference,
+            _ => return None,
+        };
+        let [name, creation, numbers @ ..] = self.fields() else { return None };
+        let node = NodeName { name: name.as_atom()?, creation: creation.as_small()? as u32 };
+        Some(External { kind, node, numbers })
+    }
+
+    /// Whether it is a pid of any node.
+    pub fn is_pid(self) -> bool {
+        self.as_pid().is_some() || self.boxed_kind() == Some(Kind::ExternalPid)
+    }
+
+    /// Whether it is a port of any node.
+    pub fn is_port(self) -> bool {
+        self.as_port().is_some() || self.boxed_kind() == Some(Kind::ExternalPort)
+    }
+
+    /// Whether it is a reference of any node.
+    pub fn is_reference(self) -> bool {
+        self.as_reference().is_some() || self.boxed_kind() == Some(Kind::ExternalReference)
+    }
+}
+
+impl Heap {
+    /// An identifier of another node.
+    pub fn external(&self, kind: ExternalKind, node: NodeName, numbers: &[u32]) -> Term<'_> {
+        let kind = match kind {
+            ExternalKind::Pid => Kind::ExternalPid,
+            ExternalKind::Port => Kind::ExternalPort,
+            ExternalKind::Reference => Kind::ExternalReference,
+        };
+        let mut draft = self.draft(kind, 2 + numbers.len(), node.name.into());
+        for (field, &number) in draft[1..].iter_mut().zip([&node.creation].into_iter().chain(numbers)) {
+            *field = Term::small(number.into());
+        }
+        draft.finish()
+    }
+}
+
+impl From<Pid> for Term<'_> {
+    #[inline]
+    fn from(pid: Pid) -> Self {
+        Term::immediate(layout::PID, pid.0)
+    }
+}
+
+impl From<PortId> for Term<'_> {
+    #[inline]
+    fn from(port: PortId) -> Self {
+        Term::immediate(layout::PORT, port.0)
+    }
+}
+
+impl<'p> IntoTerm<'p> for Reference {
+    #[inline]
+    fn into_term(self, heap: &'p Heap) -> Term<'p> {
+        match self.hint {
+            0 => Term::immediate(layout::REFERENCE, self.number),
+            hint => heap.raw(Kind::HintedReference, 2, |words| words.copy_from_slice(&[self.number, hint])),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! A term in a block of its own, outside any heap: a message, a table row, a timer's payload.
+#![allow(unsafe_code)]
+
+use crate::copy::{Flat, flatten};
+use crate::literal::Shareable;
+use crate::{Heap, Term, shared};
+use std::alloc::{self, Layout};
+use std::ops::Range;
+use std::ptr::NonNull;
+
+/// A message up to this size is copied into the nursery; a larger one becomes a fragment.
+const COPIED_WORDS: usize = 512;
+
+/// One allocation that holds a term and a `header` of the holder's choice, such as a list link.
+pub struct OwnedTerm<H = ()>(NonNull<Block<H>>);
+
+#[repr(C)]
+struct Block<H> {
+    header: H,
+    root: u64,
+    /// Twice the number of words, plus one if any is a buffer or resource.
+    extent: usize,
+    words: [u64; 0],
+}
+
+// SAFETY: the block is immutable and owned, and what it shares is `Send + Sync`.
+unsafe impl<H: Send> Send for OwnedTerm<H> {}
+// SAFETY: as above.
+unsafe impl<H: Sync> Sync for OwnedTerm<H> {}
+
+impl OwnedTerm {
+    /// A full copy, which depends on nothing else.
+    #[inline]
+    pub fn new(term: Term) -> Self {
+        OwnedTerm::with_header((), term)
+    }
+
+    /// A full copy of what `build` makes on a temporary heap.
+    pub fn build(build: impl for<'p> FnOnce(&'p Heap) -> Term<'p>) -> Self {
+        OwnedTerm::new(build(&Heap::new()))
+    }
+}
+
+impl<H> OwnedTerm<H> {
+    /// A full copy, which depends on nothing else.
+    #[inline]
+    pub fn with_header(header: H, term: Term) -> Self {
+        flatten(term, Shareable::NONE, |flat| Self::from_flat(header, flat))
+    }
+
+    /// A copy that still points at literals.
+    ///
+    /// # Safety
+    /// Before the calling process's next safe point, the copy must be dropped or be where a literal
+    /// collection finds it: in a process's mailbox or among its first arguments.
+    #[inline]
+    pub unsafe fn sharing_literals(header: H, term: Term) -> Self {
+        flatten(term, Shareable::now(), |flat| Self::from_flat(header, flat))
+    }
+
+    #[inline]
+    fn from_flat(header: H, flat: Flat) -> Self {
+        let layout = Self::layout(flat.words.len());
+        // SAFETY: the layout is not empty and has room for the block; the source term is alive.
+        unsafe {
+            let Some(block) = NonNull::new(alloc::alloc(layout).cast::<Block<H>>()) else {
+                alloc::handle_alloc_error(layout)
+            };
+            let root = flat.copy_to((&raw mut (*block.as_ptr()).words).cast(), |_| ());
+            let extent = flat.words.len() * 2 + usize::from(flat.counted);
+            block.write(Block { header, root, extent, words: [] });
+            OwnedTerm(block)
+        }
+    }
+
+    /// With a word of padding for reads past a bitstring.
+    #[inline]
+    fn layout(words: usize) -> Layout {
+        let size = size_of::<Block<H>>() + (words + 1) * 8;
+        // SAFETY: the words already exist in memory, so their size does not overflow.
+        unsafe { Layout::from_size_align_unchecked(size, align_of::<Block<H>>()) }
+    }
+
+    #[inline]
+    fn block(&self) -> &Block<H> {
+        // SAFETY: the block lives as long as `self`.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    fn flat(&self) -> Flat<'_> {
+        let &Block { root, extent, .. } = self.block();
+        // SAFETY: `extent` gives the number of words that follow.
+        let words = unsafe { std::slice::from_raw_parts((&raw const (*self.0.as_ptr()).words).cast(), extent / 2) };
+        Flat { root, words, counted: extent % 2 == 1 }
+    }
+
+    /// The term, in place. To keep it past this borrow, use `copy_to`.
+    #[inline]
+    pub fn get(&self) -> Term<'_> {
+        // SAFETY: the block holds the whole term while it is borrowed.
+        unsafe { Term::from_bits(self.block().root) }
+    }
+
+    #[inline]
+    pub fn header(&self) -> &H {
+        &self.block().header
+    }
+
+    #[inline]
+    pub fn header_mut(&mut self) -> &mut H {
+        // SAFETY: `self` owns the block.
+        unsafe { &mut self.0.as_mut().header }
+    }
+
+    /// The size of the term in words.
+    #[inline]
+    pub fn words(&self) -> usize {
+        self.block().extent / 2
+    }
+
+    /// The size of the whole allocation.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        Self::layout(self.words()).size()
+    }
+
+    pub(crate) fn range(&self) -> Range<usize> {
+        let range = self.flat().words.as_ptr_range();
+        range.start as usize..range.end as usize
+    }
+
+    /// Copies the term to `heap` in one linear pass.
+    #[inline]
+    pub fn copy_to<'p>(&self, heap: &'p Heap) -> Term<'p> {
+        heap.copy_flat(self.flat())
+    }
+
+    /// Moves the term to `heap`. A large one is not copied.
+    #[inline]
+    pub fn move_to(self, heap: &Heap) -> Term<'_>
+    where
+        H: Send + 'static,
+    {
+        if self.words() <= COPIED_WORDS {
+            return self.copy_to(heap);
+        }
+        let (root, range) = (self.block().root, self.range());
+        let mut this = self;
+        // SAFETY: the heap takes over the counts and keeps the block until it is next collected.
+        unsafe {
+            this.flat().counted_objects().for_each(|object| heap.track(object));
+            this.0.as_mut().extent &= !1;
+            heap.keep(range, Box::new(this));
+            Term::from_bits(root)
+        }
+    }
+
+    /// Gives up ownership. The pointer is to the header.
+    #[inline]
+    pub fn into_raw(self) -> NonNull<H> {
+        std::mem::ManuallyDrop::new(self).0.cast()
+    }
+
+    /// # Safety
+    /// `header` must come from `into_raw`, and be taken back only once.
+    #[inline]
+    pub unsafe fn from_raw(header: NonNull<H>) -> Self {
+        OwnedTerm(header.cast())
+    }
+}
+
+impl<H: Clone> Clone for OwnedTerm<H> {
+    fn clone(&self) -> Self {
+        Self::from_flat(self.header().clone(), self.flat())
+    }
+}
+
+impl<H> Drop for OwnedTerm<H> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the block owns its counts and its header, and is not used again.
+        unsafe {
+            self.flat().counted_objects().for_each(|object| shared::release(object));
+            let layout = Self::layout(self.words());
+            self.0.drop_in_place();
+            alloc::dealloc(self.0.as_ptr().cast(), layout);
+        }
+    }
+}
+
+impl Heap {
+    /// A full copy on this heap of a term that lives elsewhere.
+    #[inline]
+    pub fn copy<'p>(&'p self, term: Term) -> Term<'p> {
+        flatten(term, Shareable::NONE, |flat| self.copy_flat(flat))
+    }
+
+    #[inline]
+    fn copy_flat<'p>(&'p self, flat: Flat) -> Term<'p> {
+        let target = self.allocate(flat.words.len());
+        // SAFETY: the room was just allocated, and the heap takes over each new count.
+        unsafe { Term::from_bits(flat.copy_to(target, |object| self.track(object))) }
+    }
+}
