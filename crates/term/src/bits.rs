@@ -5,7 +5,7 @@
 
 use crate::layout::*;
 use crate::shared::Shared;
-use crate::{Heap, Term};
+use crate::{Error, Heap, Result, Term};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -53,6 +53,21 @@ impl<'p> Term<'p> {
 }
 
 impl<'p> Bits<'p> {
+    /// Spare capacity that lets a `Vec` become a binary without being moved.
+    pub const PADDING: usize = PADDING;
+
+    /// `SystemLimit` if a bitstring of `len` bits would exceed a tebibyte.
+    #[inline]
+    pub fn check_len(len: usize) -> Result<()> {
+        if len <= 8 << 40 { Ok(()) } else { Err(Error::SystemLimit) }
+    }
+
+    /// Whether the bytes are on a heap, not in a shared buffer.
+    #[inline]
+    pub(crate) fn is_on_heap(self) -> bool {
+        self.owner.boxed_kind() == Some(Kind::HeapBits)
+    }
+
     #[inline]
     pub fn bit_len(self) -> usize {
         self.len
@@ -163,9 +178,27 @@ fn bytes_of(words: &mut [u64]) -> &mut [u8] {
 #[inline]
 pub fn copy_bits(source: &[u8], from: usize, target: &mut [u8], to: usize, len: usize) {
     if (from | to | len).is_multiple_of(8) {
-        target[to / 8..][..len / 8].copy_from_slice(&source[from / 8..][..len / 8]);
+        copy_bytes(&source[from / 8..][..len / 8], &mut target[to / 8..][..len / 8]);
     } else {
         copy_unaligned(source, from, target, to, len);
+    }
+}
+
+/// Short copies are two overlapping moves, which cost less than a call to `memcpy`.
+#[inline(always)]
+fn copy_bytes(source: &[u8], target: &mut [u8]) {
+    let len = source.len();
+    let mut both_ends = |width: usize| {
+        target[..width].copy_from_slice(&source[..width]);
+        target[len - width..].copy_from_slice(&source[len - width..]);
+    };
+    match len {
+        0 => {}
+        1 => both_ends(1),
+        2..4 => both_ends(2),
+        4..8 => both_ends(4),
+        8..=16 => both_ends(8),
+        _ => target.copy_from_slice(source),
     }
 }
 

@@ -10,11 +10,13 @@ mod fun;
 pub mod gc;
 mod heap;
 mod identifier;
+pub mod iodata;
 pub mod layout;
 mod list;
 pub mod literal;
 mod owned;
 mod ranges;
+pub mod segment;
 mod shared;
 mod term;
 

@@ -1,0 +1,210 @@
+//! Iolists and bitstring lists: nested lists of bytes and bitstrings, whose tails may be bitstrings.
+
+use crate::{Bits, Error, Heap, Result, Term, copy_bits};
+use smallvec::SmallVec;
+use std::borrow::Cow;
+
+/// Results up to this size are gathered on the stack in one pass, without being measured first.
+const SCRATCH_BYTES: usize = 256;
+
+/// A leaf of an iolist.
+#[derive(Clone, Copy)]
+pub enum Chunk<'p> {
+    Byte(u8),
+    Bits(Bits<'p>),
+}
+
+/// Visits the leaves of nested lists in order. A leaf is an element or tail that is not a list, and
+/// `visit` is told whether it is an element.
+#[inline(always)]
+pub fn for_each_leaf<'p, E>(
+    term: Term<'p>,
+    mut visit: impl FnMut(Term<'p>, bool) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
+    let mut tails = SmallVec::<[Term; 24]>::new();
+    let mut rest = term;
+    loop {
+        while let Some((head, tail)) = rest.as_cons() {
+            rest = tail;
+            if head.is_cons() {
+                if !tail.is_nil() {
+                    tails.push(tail);
+                }
+                rest = head;
+            } else if !head.is_nil() {
+                visit(head, true)?;
+            }
+        }
+        if !rest.is_nil() {
+            visit(rest, false)?;
+        }
+        let Some(tail) = tails.pop() else { return Ok(()) };
+        rest = tail;
+    }
+}
+
+/// Visits the chunks of a bitstring or bitstring list in order.
+#[inline(always)]
+pub fn for_each_bits<'p>(term: Term<'p>, mut visit: impl FnMut(Chunk<'p>) -> Result<()>) -> Result<()> {
+    for_each_leaf(
+        term,
+        #[inline(always)]
+        |leaf, is_element| match leaf.as_small() {
+            Some(byte @ 0..=255) if is_element => visit(Chunk::Byte(byte as u8)),
+            _ => visit(Chunk::Bits(leaf.decode()?)),
+        },
+    )
+}
+
+/// Visits the chunks of iodata in order. Each is whole bytes.
+#[inline(always)]
+pub fn for_each<'p>(term: Term<'p>, mut visit: impl FnMut(Chunk<'p>) -> Result<()>) -> Result<()> {
+    for_each_bits(
+        term,
+        #[inline(always)]
+        |chunk| match chunk {
+            Chunk::Bits(bits) if !bits.is_binary() => Err(Error::Badarg),
+            _ => visit(chunk),
+        },
+    )
+}
+
+impl Chunk<'_> {
+    #[inline]
+    pub fn bit_len(self) -> usize {
+        match self {
+            Chunk::Byte(_) => 8,
+            Chunk::Bits(bits) => bits.bit_len(),
+        }
+    }
+
+    /// Calls `with` on its bytes.
+    #[inline]
+    pub fn with_bytes<T>(self, with: impl FnOnce(&[u8]) -> T) -> T {
+        match self {
+            Chunk::Byte(byte) => with(&[byte]),
+            Chunk::Bits(bits) => with(&bits.bytes()),
+        }
+    }
+
+    #[inline(always)]
+    fn copy_to(self, target: &mut [u8], at: usize) {
+        match self {
+            Chunk::Byte(byte) if at.is_multiple_of(8) => target[at / 8] = byte,
+            Chunk::Byte(byte) => copy_bits(&[byte], 0, target, at, 8),
+            Chunk::Bits(bits) => bits.copy_to(target, at),
+        }
+    }
+}
+
+/// The number of bytes in iodata.
+pub fn size(term: Term) -> Result<usize> {
+    let mut total = 0usize;
+    for_each(term, |chunk| {
+        total = total.checked_add(chunk.bit_len() / 8).ok_or(Error::SystemLimit)?;
+        Ok(())
+    })?;
+    Ok(total)
+}
+
+/// Appends the bytes of iodata. After an error, `target` may hold some of them.
+pub fn append_to(term: Term, target: &mut Vec<u8>) -> Result<()> {
+    for_each(term, |chunk| {
+        match chunk {
+            Chunk::Byte(byte) => target.push(byte),
+            Chunk::Bits(bits) => target.extend_from_slice(&bits.bytes()),
+        }
+        Ok(())
+    })
+}
+
+/// The bytes of iodata, borrowed if it is one aligned binary.
+#[inline]
+pub fn to_bytes(term: Term<'_>) -> Result<Cow<'_, [u8]>> {
+    match unwrapped(term).as_bytes() {
+        Some(bytes) => Ok(bytes),
+        None => flatten(term).map(Cow::Owned),
+    }
+}
+
+/// Iodata as one binary.
+pub fn to_binary<'p>(heap: &'p Heap, term: Term<'p>) -> Result<Term<'p>> {
+    if unwrapped(term).as_binary().is_some() {
+        return Ok(unwrapped(term));
+    }
+    let mut scratch = [0; SCRATCH_BYTES];
+    let mut len = 0;
+    let gathered = for_each(term, |chunk| {
+        if len + chunk.bit_len() > SCRATCH_BYTES * 8 {
+            return Err(Error::SystemLimit);
+        }
+        chunk.copy_to(&mut scratch, len);
+        len += chunk.bit_len();
+        Ok(())
+    });
+    match gathered {
+        Err(Error::SystemLimit) => Ok(heap.binary_from_vec(flatten(term)?)),
+        _ => gathered.map(|()| heap.binary(&scratch[..len / 8])),
+    }
+}
+
+/// A bitstring list as one bitstring.
+pub fn to_bitstring<'p>(heap: &'p Heap, term: Term<'p>) -> Result<Term<'p>> {
+    let mut len = 0usize;
+    for_each_bits(term, |chunk| {
+        len = len.saturating_add(chunk.bit_len());
+        Bits::check_len(len)
+    })?;
+    let mut copied = Ok(());
+    let bitstring = heap.bits_with(len, |target| {
+        let mut at = 0;
+        copied = for_each_bits(term, |chunk| {
+            chunk.copy_to(target, at);
+            at += chunk.bit_len();
+            Ok(())
+        });
+    });
+    copied.map(|()| bitstring)
+}
+
+/// The element of a list of one, else the term.
+#[inline]
+fn unwrapped(term: Term) -> Term {
+    term.as_cons().filter(|(_, tail)| tail.is_nil()).map_or(term, |(head, _)| head)
+}
+
+fn flatten(term: Term) -> Result<Vec<u8>> {
+    let size = size(term)?;
+    Bits::check_len(size.saturating_mul(8))?;
+    let mut bytes = Vec::with_capacity(size + Bits::PADDING);
+    append_to(term, &mut bytes)?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn depth_and_size_do_not_matter() {
+        let heap = Heap::new();
+        for depth in [1, 32, 128, 129, 200_000] {
+            let tail = heap.binary(b"z");
+            let deep =
+                (0..depth).fold(Term::NIL, |inner, _| heap.cons(heap.cons(Term::small(97), inner), tail));
+            let expected = [b"a".repeat(depth), b"z".repeat(depth)].concat();
+            assert_eq!(size(deep), Ok(2 * depth));
+            assert_eq!(to_binary(&heap, deep).unwrap().as_bytes().unwrap(), expected);
+            assert_eq!(to_bitstring(&heap, deep).unwrap().as_bytes().unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn only_bytes_and_binaries_are_iodata() {
+        let heap = Heap::new();
+        let one = Term::small(1);
+        for bad in [one, heap.cons(one, one), heap.list([256]), heap.list([heap.bits_with(3, |_| ())])] {
+            assert_eq!(size(bad), Err(Error::Badarg));
+        }
+    }
+}
