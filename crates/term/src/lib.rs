@@ -14,6 +14,7 @@ pub mod iodata;
 pub mod layout;
 mod list;
 pub mod literal;
+pub mod number;
 mod owned;
 mod ranges;
 pub mod segment;
