@@ -3,11 +3,14 @@
 
 mod atom;
 mod bits;
+mod compare;
 mod convert;
 mod copy;
+mod equal;
 mod error;
 mod fun;
 pub mod gc;
+mod hash;
 mod heap;
 mod identifier;
 pub mod iodata;
@@ -15,11 +18,14 @@ pub mod layout;
 mod list;
 pub mod literal;
 pub mod number;
+mod map;
 mod owned;
 mod ranges;
 pub mod segment;
 mod shared;
 mod term;
+#[cfg(test)]
+pub(crate) mod testing;
 
 pub use atom::{Atom, LazyAtom};
 pub use bits::{Bits, BitsBuilder, copy_bits};
@@ -29,6 +35,7 @@ pub use fun::{Callee, Fun, Host, Lambda};
 pub use heap::{Draft, Heap, Nursery};
 pub use identifier::{External, ExternalKind, NodeName, Pid, PortId, Reference};
 pub use list::{Elements, List, ListBuilder};
+pub use map::Entries;
 pub use owned::OwnedTerm;
 pub use ranges::RangeAllocator;
 pub use shared::{Handle, Resource, binary_memory};

@@ -1,0 +1,198 @@
+//! Small maps: a tuple of sorted keys, which versions of a map share, and the values in that order.
+
+use super::{Entry, trie};
+use crate::layout::{Kind, MAX_FLAT_MAP, REFERENCE};
+use crate::{Draft, Heap, Map, Term};
+use smallvec::SmallVec;
+use std::cmp::Ordering::{Equal, Greater, Less};
+
+/// Up to this many keys, testing each for equality is quicker than a binary search.
+const SCAN_LIMIT: usize = 8;
+
+#[derive(Clone, Copy)]
+pub(super) struct Flat<'p> {
+    map: Map<'p>,
+    pub key_tuple: Term<'p>,
+    pub values: &'p [Term<'p>],
+}
+
+#[inline]
+pub(super) fn build<'p>(heap: &'p Heap, key_tuple: Term<'p>, values: &[Term<'p>]) -> Map<'p> {
+    Map(heap.draft_from(Kind::FlatMap, &[&[key_tuple], values]).finish())
+}
+
+/// Whether only the same word can be equal to `key`. A resource equals its immediate reference.
+#[inline]
+fn has_one_form(key: Term) -> bool {
+    key.is_immediate() && key.payload(REFERENCE).is_none()
+}
+
+/// Where `key` is, or where it belongs.
+fn search(keys: &[Term], key: Term) -> Result<usize, usize> {
+    let (mut low, mut high) = (0, keys.len());
+    while low < high {
+        let middle = low.midpoint(high);
+        match keys[middle].compare_exact(key) {
+            Less => low = middle + 1,
+            Equal => return Ok(middle),
+            Greater => high = middle,
+        }
+    }
+    Err(low)
+}
+
+impl<'p> Flat<'p> {
+    #[inline]
+    pub fn new(map: Map<'p>, key_tuple: Term<'p>, values: &'p [Term<'p>]) -> Self {
+        Flat { map, key_tuple, values }
+    }
+
+    #[inline]
+    pub fn keys(self) -> &'p [Term<'p>] {
+        self.key_tuple.as_tuple().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn position(self, key: Term) -> Option<usize> {
+        let keys = self.keys();
+        if has_one_form(key) {
+            keys.iter().position(|other| other.is(key))
+        } else if keys.len() <= SCAN_LIMIT {
+            keys.iter().position(|other| *other == key)
+        } else {
+            search(keys, key).ok()
+        }
+    }
+
+    #[inline]
+    fn copy(self, heap: &'p Heap) -> Draft<'p> {
+        heap.draft_from(Kind::FlatMap, &[self.map.0.fields()])
+    }
+
+    #[inline]
+    pub fn replace(self, heap: &'p Heap, at: usize, value: Term<'p>) -> Map<'p> {
+        if self.values[at].is(value) {
+            return self.map;
+        }
+        let mut copy = self.copy(heap);
+        copy[1 + at] = value;
+        Map(copy.finish())
+    }
+
+    pub fn put(self, heap: &'p Heap, key: Term<'p>, value: Term<'p>) -> Map<'p> {
+        let (keys, values) = (self.keys(), self.values);
+        let identical = keys.iter().position(|other| other.is(key));
+        match identical.map_or_else(|| search(keys, key), Ok) {
+            Ok(at) => self.replace(heap, at, value),
+            Err(_) if keys.len() == MAX_FLAT_MAP => {
+                trie::build(heap, self.map.iter().chain([(key, value)]).collect())
+            }
+            Err(at) => {
+                let keys = heap.draft_tuple_from(&[&keys[..at], &[key], &keys[at..]]).finish();
+                Map(heap
+                    .draft_from(Kind::FlatMap, &[&[keys], &values[..at], &[value], &values[at..]])
+                    .finish())
+            }
+        }
+    }
+
+    pub fn take(self, heap: &'p Heap, key: Term) -> Option<(Term<'p>, Map<'p>)> {
+        let (at, keys, values) = (self.position(key)?, self.keys(), self.values);
+        let keys = heap.draft_tuple_from(&[&keys[..at], &keys[at + 1..]]).finish();
+        let rest = heap.draft_from(Kind::FlatMap, &[&[keys], &values[..at], &values[at + 1..]]).finish();
+        Some((values[at], Map(rest)))
+    }
+
+    pub fn update_all(self, heap: &'p Heap, pairs: &[[Term<'p>; 2]]) -> Result<Map<'p>, Term<'p>> {
+        let mut copy = None;
+        for &[key, value] in pairs {
+            let at = self.position(key).ok_or(key)?;
+            if copy.is_some() || !self.values[at].is(value) {
+                copy.get_or_insert_with(|| self.copy(heap))[1 + at] = value;
+            }
+        }
+        Ok(copy.map_or(self.map, |copy| Map(copy.finish())))
+    }
+
+    pub fn merge(self, heap: &'p Heap, other: Flat<'p>) -> Map<'p> {
+        if self.key_tuple.is(other.key_tuple) {
+            return other.map;
+        }
+        let (left, right) = (self.keys(), other.keys());
+        let mut merged = FlatBuilder::default();
+        let (mut l, mut r) = (0, 0);
+        while let (Some(&left_key), Some(&right_key)) = (left.get(l), right.get(r)) {
+            let order = left_key.compare_exact(right_key);
+            merged.push(if order.is_lt() {
+                (left_key, self.values[l])
+            } else {
+                (right_key, other.values[r])
+            });
+            (l, r) = (l + usize::from(order.is_le()), r + usize::from(order.is_ge()));
+        }
+        for (flat, from) in [(self, l), (other, r)] {
+            merged.keys.extend_from_slice(&flat.keys()[from..]);
+            merged.values.extend_from_slice(&flat.values[from..]);
+        }
+        match merged.keys.len() {
+            len if len == right.len() => other.map,
+            len if len == left.len() => build(heap, self.key_tuple, &merged.values),
+            len if len <= MAX_FLAT_MAP => merged.finish(heap),
+            _ => trie::build(heap, merged.entries().collect()),
+        }
+    }
+}
+
+/// Sorted keys and their values, on the native stack while they would fit a flat map.
+#[derive(Default)]
+pub(super) struct FlatBuilder<'p> {
+    keys: SmallVec<[Term<'p>; MAX_FLAT_MAP]>,
+    values: SmallVec<[Term<'p>; MAX_FLAT_MAP]>,
+}
+
+impl<'p> From<Flat<'p>> for FlatBuilder<'p> {
+    #[inline]
+    fn from(flat: Flat<'p>) -> Self {
+        FlatBuilder { keys: SmallVec::from_slice(flat.keys()), values: SmallVec::from_slice(flat.values) }
+    }
+}
+
+impl<'p> FlatBuilder<'p> {
+    /// The map with `entries` put in too, flat or not.
+    #[inline]
+    pub fn finish_with(&mut self, heap: &'p Heap, mut entries: impl Iterator<Item = Entry<'p>>) -> Map<'p> {
+        match entries.find(|&entry| !self.put(entry)) {
+            None => self.finish(heap),
+            Some(entry) => trie::build(heap, self.entries().chain([entry]).chain(entries).collect()),
+        }
+    }
+
+    /// False if there is no room.
+    fn put(&mut self, (key, value): Entry<'p>) -> bool {
+        // Keys often arrive sorted.
+        let is_greatest = self.keys.last().is_none_or(|last| last.compare_exact(key).is_lt());
+        match if is_greatest { Err(self.keys.len()) } else { search(&self.keys, key) } {
+            Ok(at) => self.values[at] = value,
+            Err(_) if self.keys.len() == MAX_FLAT_MAP => return false,
+            Err(at) => {
+                self.keys.insert(at, key);
+                self.values.insert(at, value);
+            }
+        }
+        true
+    }
+
+    #[inline]
+    fn push(&mut self, (key, value): Entry<'p>) {
+        self.keys.push(key);
+        self.values.push(value);
+    }
+
+    fn entries(&self) -> impl Iterator<Item = Entry<'p>> {
+        self.keys.iter().copied().zip(self.values.iter().copied())
+    }
+
+    fn finish(&self, heap: &'p Heap) -> Map<'p> {
+        build(heap, heap.tuple(&self.keys), &self.values)
+    }
+}
