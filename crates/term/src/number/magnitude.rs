@@ -19,7 +19,12 @@ pub fn subtract(out: &mut [u64], larger: &[u64], smaller: &[u64]) {
 }
 
 #[inline(always)]
-fn ripple(out: &mut [u64], long: &[u64], short: &[u64], step: impl Fn(u64, u64, bool) -> (u64, bool)) -> bool {
+fn ripple(
+    out: &mut [u64],
+    long: &[u64],
+    short: &[u64],
+    step: impl Fn(u64, u64, bool) -> (u64, bool),
+) -> bool {
     // Within a group of four the carry stays in the processor's flag.
     let (groups, _) = short.as_chunks::<4>();
     let mut carry = false;

@@ -5,13 +5,15 @@
 
 mod bitwise;
 mod digits;
+mod float_text;
 mod integer;
 mod magnitude;
 mod text;
 
 pub use bitwise::{band, bnot, bor, bsl, bsr, bxor};
 pub(crate) use digits::from_le_bytes;
-pub use text::{float_prefix, parse_float, parse_integer, scientific, with_integer_text};
+pub use float_text::{fixed, float_prefix, parse_float, scientific, shortest};
+pub use text::{parse_integer, with_integer_text};
 
 use crate::{Error, Heap, Result, Term};
 use digits::{Integer, from_i128, from_u128, narrow};

@@ -1,4 +1,4 @@
-//! Numbers as text.
+//! Integers as text.
 
 use super::digits::{Integer, from_u128};
 use super::{MAX_DIGITS, integer};
@@ -18,7 +18,9 @@ pub fn with_integer_text<T>(term: Term, radix: u32, use_text: impl FnOnce(&[u8])
     let big = integer.big();
     let [word] = *big.digits else {
         let sign = if big.negative { "-" } else { "" };
-        return Some(use_text(format!("{sign}{:#}", UBig::from_words(big.digits).in_radix(radix as _)).as_bytes()));
+        return Some(use_text(
+            format!("{sign}{:#}", UBig::from_words(big.digits).in_radix(radix as _)).as_bytes(),
+        ));
     };
     let mut text = [b'-'; WORD_TEXT];
     // A constant radix turns each division into a multiplication.
@@ -67,40 +69,7 @@ pub fn parse_integer<'p>(heap: &'p Heap, text: &[u8], radix: u32) -> Result<Term
     integer::from_ubig(heap, negative, &value.ok_or(Error::Badarg)?)
 }
 
-/// The length of the float that `text` starts with: `[+-]D+[.,]D+`, then maybe `[eE][+-]D+`.
-pub fn float_prefix(text: &[u8]) -> Option<usize> {
-    let digits_from = |at: usize| {
-        let count = text[at..].iter().take_while(|symbol| symbol.is_ascii_digit()).count();
-        (count > 0).then_some(at + count)
-    };
-    let signed_from = |at: usize| digits_from(at + sign_len(&text[at..]));
-    let point = signed_from(0).filter(|&at| matches!(text.get(at), Some(b'.' | b',')))?;
-    let end = digits_from(point + 1)?;
-    let exponent = matches!(text.get(end), Some(b'e' | b'E')).then(|| signed_from(end + 1));
-    Some(exponent.flatten().unwrap_or(end))
-}
-
-/// The float that is all of `text`, unless it is too large.
-pub fn parse_float(text: &[u8]) -> Option<f64> {
-    let text = str::from_utf8(text).ok().filter(|_| float_prefix(text) == Some(text.len()))?;
-    let value: f64 = text.parse().or_else(|_| text.replace(',', ".").parse()).ok()?;
-    value.is_finite().then_some(value)
-}
-
-/// The float as C's `%.*e` prints it: the exponent has a sign and at least two digits.
-pub fn scientific(value: f64, decimals: u16) -> String {
-    let mut text = format!("{value:.*e}", decimals.into());
-    let mut exponent = text.rfind('e').map_or(0, |at| at + 1);
-    if !text[exponent..].starts_with('-') {
-        text.insert(exponent, '+');
-    }
-    exponent += 1;
-    if text.len() - exponent < 2 {
-        text.insert(exponent, '0');
-    }
-    text
-}
-
-fn sign_len(text: &[u8]) -> usize {
+/// The length of the sign that `text` may start with.
+pub fn sign_len(text: &[u8]) -> usize {
     matches!(text.first(), Some(b'+' | b'-')).into()
 }

@@ -1,0 +1,104 @@
+//! Floats as text.
+
+use super::text::{sign_len, with_integer_text};
+use crate::Term;
+use smallvec::SmallVec;
+
+/// From here on, a float no longer holds every integer.
+const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+/// With this many zeros after the point, an exponent is always shorter.
+const PLAIN_ZEROS: isize = 4;
+/// The most decimals that fit in a word.
+const WORD_DECIMALS: u16 = 18;
+
+/// The length of the float that `text` starts with: `[+-]D+[.,]D+`, then maybe `[eE][+-]D+`.
+pub fn float_prefix(text: &[u8]) -> Option<usize> {
+    let digits_from = |at: usize| {
+        let count = text[at..].iter().take_while(|symbol| symbol.is_ascii_digit()).count();
+        (count > 0).then_some(at + count)
+    };
+    let signed_from = |at: usize| digits_from(at + sign_len(&text[at..]));
+    let point = signed_from(0).filter(|&at| matches!(text.get(at), Some(b'.' | b',')))?;
+    let end = digits_from(point + 1)?;
+    let exponent = matches!(text.get(end), Some(b'e' | b'E')).then(|| signed_from(end + 1));
+    Some(exponent.flatten().unwrap_or(end))
+}
+
+/// The float that is all of `text`, unless it is too large.
+pub fn parse_float(text: &[u8]) -> Option<f64> {
+    let text = str::from_utf8(text).ok().filter(|_| float_prefix(text) == Some(text.len()))?;
+    let value: f64 = text.parse().or_else(|_| text.replace(',', ".").parse()).ok()?;
+    value.is_finite().then_some(value)
+}
+
+/// The float as C's `%.*e` prints it: the exponent has a sign and at least two digits.
+pub fn scientific(value: f64, decimals: u16) -> String {
+    let mut text = format!("{value:.*e}", decimals.into());
+    let mut exponent = text.rfind('e').map_or(0, |at| at + 1);
+    if !text[exponent..].starts_with('-') {
+        text.insert(exponent, '+');
+    }
+    exponent += 1;
+    if text.len() - exponent < 2 {
+        text.insert(exponent, '0');
+    }
+    text
+}
+
+/// The float with `decimals` digits after the point.
+pub fn fixed(value: f64, decimals: u16) -> String {
+    let (magnitude, width) = (value.abs(), usize::from(decimals));
+    if magnitude > EXACT_INTEGERS || decimals > WORD_DECIMALS {
+        return format!("{value:.width$}");
+    }
+    // As on BEAM, the fraction is scaled as a float, and halves round away from zero.
+    let scale = 10u64.pow(decimals.into());
+    let scaled = (magnitude.fract() * scale as f64).round() as u64;
+    let (whole, fraction) = (magnitude as u64 + scaled / scale, scaled % scale);
+    let sign = if value.is_sign_negative() { "-" } else { "" };
+    if decimals == 0 { format!("{sign}{whole}") } else { format!("{sign}{whole}.{fraction:0width$}") }
+}
+
+/// The fewest characters that read back as the finite `value`.
+pub fn shortest(value: f64) -> SmallVec<[u8; 32]> {
+    let mut text = SmallVec::new();
+    if value.is_sign_negative() {
+        text.push(b'-');
+    }
+    let (digits, point) = shortest_digits(value.abs());
+    let start = text.len();
+    if value.abs() < EXACT_INTEGERS && point > -PLAIN_ZEROS {
+        write_with_point(&mut text, &digits, point);
+        // An exponent saves nothing when the point falls among the digits.
+        if (0..=digits.len() as isize).contains(&point) {
+            return text;
+        }
+    }
+    let mut other = SmallVec::from_slice(&text[..start]);
+    write_with_point(&mut other, &digits, 1);
+    other.push(b'e');
+    with_integer_text(Term::small(point as i64 - 1), 10, |exponent| other.extend_from_slice(exponent));
+    if text.len() > start && text.len() <= other.len() { text } else { other }
+}
+
+/// The significant digits, and how many of them stand before the point.
+fn shortest_digits(magnitude: f64) -> (SmallVec<[u8; 32]>, isize) {
+    let mut buffer = ryu::Buffer::new();
+    let text = buffer.format_finite(magnitude);
+    let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let mut digits: SmallVec<_> =
+        whole.bytes().chain(fraction.bytes()).skip_while(|&digit| digit == b'0').collect();
+    let point = digits.len() as isize - fraction.len() as isize + exponent.parse().unwrap_or(0);
+    let Some(last) = digits.iter().rposition(|&digit| digit != b'0') else { return (digits, 0) };
+    digits.truncate(last + 1);
+    (digits, point)
+}
+
+/// Writes the digits with a point after `point` of them, and at least one digit on each side.
+fn write_with_point(text: &mut SmallVec<[u8; 32]>, digits: &[u8], point: isize) {
+    let digit = |at: isize| usize::try_from(at).ok().and_then(|at| digits.get(at).copied()).unwrap_or(b'0');
+    text.extend((0.min(point - 1)..point).map(digit));
+    text.push(b'.');
+    text.extend((point..(digits.len() as isize).max(point + 1)).map(digit));
+}
