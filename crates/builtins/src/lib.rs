@@ -2,3 +2,4 @@
 
 mod erlang;
 mod lists;
+mod math;

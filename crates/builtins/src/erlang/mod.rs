@@ -1,1 +1,7 @@
 //! The BIFs of `erlang` and `erts_internal`, by subject.
+
+mod arithmetic;
+mod atom_text;
+mod external;
+mod number_text;
+mod printing;

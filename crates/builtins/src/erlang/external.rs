@@ -1,0 +1,81 @@
+//! `term_to_binary`, `binary_to_term` and their kin.
+//!
+//! Encoding writes, because it publishes resources; decoding writes, because it makes atoms.
+
+use purlin_runtime::{Context, bif};
+use purlin_term::external::{self, DecodeOptions, EncodeOptions};
+use purlin_term::{Error, List, Result, Term, atom};
+use std::borrow::Cow;
+
+const DEFAULT_COMPRESSION: u8 = 6;
+const BYTES_PER_REDUCTION: usize = 64;
+
+#[bif(erlang:term_to_binary/1, effect = Writes, needs = Nothing)]
+fn term_to_binary<'p>(cx: &'p Context, term: Term<'p>) -> Result<Term<'p>> {
+    Ok(cx.binary_from_vec(encode(cx, term, EncodeOptions::default())?))
+}
+
+#[bif(erlang:term_to_binary/2, effect = Writes, needs = Nothing)]
+fn term_to_binary_with<'p>(cx: &'p Context, term: Term<'p>, options: List<'p>) -> Result<Term<'p>> {
+    Ok(cx.binary_from_vec(encode(cx, term, encode_options(options)?)?))
+}
+
+#[bif(erlang:term_to_iovec/1, effect = Writes, needs = Nothing)]
+fn term_to_iovec<'p>(cx: &'p Context, term: Term<'p>) -> Result<Term<'p>> {
+    Ok(cx.list([term_to_binary(cx, term)?]))
+}
+
+#[bif(erlang:term_to_iovec/2, effect = Writes, needs = Nothing)]
+fn term_to_iovec_with<'p>(cx: &'p Context, term: Term<'p>, options: List<'p>) -> Result<Term<'p>> {
+    Ok(cx.list([term_to_binary_with(cx, term, options)?]))
+}
+
+#[bif(erlang:external_size/1, effect = Writes, needs = Nothing)]
+fn external_size(cx: &Context, term: Term) -> Result<usize> {
+    Ok(encode(cx, term, EncodeOptions::default())?.len())
+}
+
+/// The size before compression, which compression never exceeds.
+#[bif(erlang:external_size/2, effect = Writes, needs = Nothing)]
+fn external_size_with(cx: &Context, term: Term, options: List) -> Result<usize> {
+    Ok(encode(cx, term, EncodeOptions { compression: 0, ..encode_options(options)? })?.len())
+}
+
+fn encode(cx: &Context, term: Term, options: EncodeOptions) -> Result<Vec<u8>> {
+    let bytes = external::encode(term, cx.node(), options)?;
+    cx.charge(if options.compression > 0 { bytes.len() } else { bytes.len() / BYTES_PER_REDUCTION });
+    Ok(bytes)
+}
+
+fn encode_options(list: List) -> Result<EncodeOptions> {
+    let mut options = EncodeOptions::default();
+    for option in list {
+        let (name, value) = option.decode().map_or((option, None), |(name, value)| (name, Some::<u8>(value)));
+        match (name.atom_name(), value) {
+            (Some("compressed"), None) => options.compression = DEFAULT_COMPRESSION,
+            (Some("compressed"), Some(level @ 0..=9)) => options.compression = level,
+            (Some("minor_version"), Some(version @ 0..=2)) => options.minor_version = version,
+            (Some("deterministic"), None) => options.deterministic = true,
+            (Some("local"), None) => options.local = true,
+            _ => return Err(Error::Badarg),
+        }
+    }
+    if options.deterministic && options.local { Err(Error::Badarg) } else { Ok(options) }
+}
+
+#[bif(erlang:binary_to_term/1, effect = Writes, needs = Nothing)]
+fn binary_to_term<'p>(cx: &'p Context, bytes: Cow<[u8]>) -> Result<Term<'p>> {
+    Ok(external::decode(cx, cx.node(), &bytes, DecodeOptions::default())?.0)
+}
+
+#[bif(erlang:binary_to_term/2, effect = Writes, needs = Nothing)]
+fn binary_to_term_with<'p>(cx: &'p Context, binary: Term<'p>, options: Term<'p>) -> Result<Term<'p>> {
+    let known = |option: Term| option == atom!(safe) || option == atom!(used);
+    if !options.as_list().is_some_and(|options| options.iter().all(known)) {
+        return Err(cx.badarg(atom!(badopt)));
+    }
+    let has = |name| options.elements().any(|option| option.as_atom() == Some(name));
+    let bytes = binary.as_bytes().ok_or(Error::Badarg)?;
+    let (term, used) = external::decode(cx, cx.node(), &bytes, DecodeOptions { safe: has(atom!(safe)) })?;
+    Ok(if has(atom!(used)) { cx.term((term, used)) } else { term })
+}

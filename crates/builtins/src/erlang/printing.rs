@@ -1,0 +1,121 @@
+//! Printing terms without the I/O system, and reading printed identifiers back.
+
+use purlin_runtime::{Context, bif};
+use purlin_term::external::Identifier;
+use purlin_term::{Atom, Error, ExternalKind, Host, Result, Term, atom};
+use std::io::{self, ErrorKind, Write};
+
+#[bif(erlang:display/1, effect = Writes, needs = Os)]
+fn display(term: Term) -> bool {
+    // The terminal may be in raw mode, where a line feed alone does not return the cursor.
+    let mut line = Vec::new();
+    for part in term.display().split(|&byte| byte == b'\n') {
+        line.extend_from_slice(part);
+        line.extend_from_slice(b"\r\n");
+    }
+    // This is the last resort for output, so there is nowhere to report a failure.
+    _ = write_now(io::stdout().lock(), &line);
+    true
+}
+
+#[bif(erlang:display_string/2, effect = Writes, needs = Os)]
+fn display_string(cx: &Context, device: Atom, text: Term) -> Result<bool> {
+    let bytes =
+        text.as_bytes().or_else(|| Some(text.as_string()?.into_bytes().into())).ok_or(Error::Badarg)?;
+    let written = match device.name() {
+        "stdout" => write_now(io::stdout().lock(), &bytes),
+        "stderr" => write_now(io::stderr().lock(), &bytes),
+        "stdin" => return Err(cx.not_implemented((atom!(display_string), device))),
+        _ => return Err(Error::Badarg),
+    };
+    written.map(|()| true).map_err(|error| {
+        cx.badarg(match error.kind() {
+            ErrorKind::BrokenPipe => atom!(epipe),
+            ErrorKind::StorageFull => atom!(enospc),
+            ErrorKind::WouldBlock => atom!(eagain),
+            _ => atom!(eio),
+        })
+    })
+}
+
+fn write_now(mut device: impl Write, bytes: &[u8]) -> io::Result<()> {
+    device.write_all(bytes)?;
+    device.flush()
+}
+
+#[bif(erts_internal:term_to_string/2, effect = Writes, needs = Nothing)]
+fn term_to_string<'p>(cx: &'p Context, term: Term<'p>, limit: Term<'p>) -> Result<Term<'p>> {
+    let limit = match limit.decode() {
+        Ok(limit @ 2..=i32::MAX) => limit as usize,
+        _ if limit == Atom::UNDEFINED => return Ok(cx.list(term.display())),
+        _ => return Err(Error::Badarg),
+    };
+    let mut text = term.display_up_to(limit + 1);
+    if text.len() > limit {
+        text.splice(limit.., *b"... ");
+    }
+    Ok(cx.list(text))
+}
+
+#[bif(erlang:pid_to_list/1, effect = Pure, needs = Nothing)]
+fn pid_to_list<'p>(cx: &'p Context, pid: Term<'p>) -> Result<Term<'p>> {
+    printed_if(cx, pid, pid.is_pid())
+}
+
+#[bif(erlang:port_to_list/1, effect = Pure, needs = Nothing)]
+fn port_to_list<'p>(cx: &'p Context, port: Term<'p>) -> Result<Term<'p>> {
+    printed_if(cx, port, port.is_port())
+}
+
+/// It writes, because `list_to_ref/1` can find a resource only once it has been printed.
+#[bif(erlang:ref_to_list/1, effect = Writes, needs = Nothing)]
+fn ref_to_list<'p>(cx: &'p Context, reference: Term<'p>) -> Result<Term<'p>> {
+    printed_if(cx, reference, reference.is_reference())
+}
+
+#[bif(erlang:fun_to_list/1, effect = Pure, needs = Nothing)]
+fn fun_to_list<'p>(cx: &'p Context, fun: Term<'p>) -> Result<Term<'p>> {
+    printed_if(cx, fun, fun.as_fun().is_some())
+}
+
+fn printed_if<'p>(cx: &'p Context, term: Term, right_type: bool) -> Result<Term<'p>> {
+    if right_type { Ok(cx.list(term.display())) } else { Err(Error::Badarg) }
+}
+
+#[bif(erlang:list_to_pid/1, effect = Reads, needs = Node)]
+fn list_to_pid<'p>(cx: &'p Context, text: Term<'p>) -> Result<Term<'p>> {
+    let [number, serial] = local_numbers(text, "<")?[..] else { return Err(Error::Badarg) };
+    identifier(cx, ExternalKind::Pid, &[number, serial])
+}
+
+#[bif(erlang:list_to_port/1, effect = Reads, needs = Node)]
+fn list_to_port<'p>(cx: &'p Context, text: Term<'p>) -> Result<Term<'p>> {
+    let [number] = local_numbers::<u64>(text, "#Port<")?[..] else { return Err(Error::Badarg) };
+    identifier(cx, ExternalKind::Port, &[number as u32, (number >> 32) as u32])
+}
+
+#[bif(erlang:list_to_ref/1, effect = Reads, needs = Node)]
+fn list_to_ref<'p>(cx: &'p Context, text: Term<'p>) -> Result<Term<'p>> {
+    let mut numbers = local_numbers(text, "#Ref<")?;
+    numbers.reverse();
+    if matches!(numbers.len(), 3 | 5) {
+        identifier(cx, ExternalKind::Reference, &numbers)
+    } else {
+        Err(Error::Badarg)
+    }
+}
+
+/// The numbers after the node's in `Prefix0.N.N>`. Any other node would have to be a connected one.
+fn local_numbers<T: TryFrom<u64>>(text: Term, prefix: &str) -> Result<Vec<T>> {
+    let number = |digits: &str| digits.parse::<u64>().ok().filter(|_| !digits.starts_with('+'));
+    let parse = |text: String| {
+        let mut numbers = text.strip_prefix(prefix)?.strip_suffix('>')?.split('.').map(number);
+        numbers.next()?.filter(|&node| node == 0)?;
+        numbers.map(|number| number?.try_into().ok()).collect()
+    };
+    text.as_string().and_then(parse).ok_or(Error::Badarg)
+}
+
+fn identifier<'p>(cx: &'p Context, kind: ExternalKind, numbers: &[u32]) -> Result<Term<'p>> {
+    Identifier { kind, node: None, numbers: numbers.into() }.to_term(cx, cx.node().node_name())
+}
