@@ -3,3 +3,7 @@
 mod erlang;
 mod lists;
 mod math;
+mod atomics;
+mod counters;
+mod erts_debug;
+mod maps;

@@ -20,6 +20,14 @@ impl<'b> PartialEq<Term<'b>> for Term<'_> {
 
 impl Eq for Term<'_> {}
 
+impl Term<'_> {
+    /// Whether only the same word can be exactly equal to it. A reference may also be held as a resource.
+    #[inline]
+    pub fn has_one_form(self) -> bool {
+        self.is_immediate() && self.payload(REFERENCE).is_none()
+    }
+}
+
 /// Whether two different words can be one value: pointers with the same tag, or a resource and an
 /// immediate reference, whose tags are each other's complement.
 #[inline(always)]

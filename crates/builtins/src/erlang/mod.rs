@@ -5,3 +5,7 @@ mod atom_text;
 mod external;
 mod number_text;
 mod printing;
+mod comparison;
+mod lists;
+mod tuples;
+mod types;

@@ -1,7 +1,7 @@
 //! Small maps: a tuple of sorted keys, which versions of a map share, and the values in that order.
 
 use super::{Entry, trie};
-use crate::layout::{Kind, MAX_FLAT_MAP, REFERENCE};
+use crate::layout::{Kind, MAX_FLAT_MAP};
 use crate::{Draft, Heap, Map, Term};
 use smallvec::SmallVec;
 use std::cmp::Ordering::{Equal, Greater, Less};
@@ -19,12 +19,6 @@ pub(super) struct Flat<'p> {
 #[inline]
 pub(super) fn build<'p>(heap: &'p Heap, key_tuple: Term<'p>, values: &[Term<'p>]) -> Map<'p> {
     Map(heap.draft_from(Kind::FlatMap, &[&[key_tuple], values]).finish())
-}
-
-/// Whether only the same word can be equal to `key`. A resource equals its immediate reference.
-#[inline]
-fn has_one_form(key: Term) -> bool {
-    key.is_immediate() && key.payload(REFERENCE).is_none()
 }
 
 /// Where `key` is, or where it belongs.
@@ -55,7 +49,7 @@ impl<'p> Flat<'p> {
     #[inline]
     pub fn position(self, key: Term) -> Option<usize> {
         let keys = self.keys();
-        if has_one_form(key) {
+        if key.has_one_form() {
             keys.iter().position(|other| other.is(key))
         } else if keys.len() <= SCAN_LIMIT {
             keys.iter().position(|other| *other == key)

@@ -3,6 +3,8 @@
 
 mod flat;
 mod iter;
+#[cfg(test)]
+mod tests;
 mod trie;
 
 pub use iter::Entries;

@@ -2,6 +2,9 @@
 //!
 //! Shallow terms are compared by recursion. Deep ones and hash tries go on with a stack on the heap.
 
+#[cfg(test)]
+mod tests;
+
 use crate::equal::NATIVE_DEPTH;
 use crate::layout::*;
 use crate::{Big, Bits, Callee, External, ExternalKind, Map, Term, View};

@@ -1,0 +1,34 @@
+//! The BIFs of `erts_debug` that look at how terms are held. None is pure, as equal terms can differ in that.
+
+use purlin_runtime::{Context, bif};
+use purlin_term::Term;
+
+const WORDS_PER_REDUCTION: usize = 32;
+
+#[bif(erts_debug:same/2, effect = Reads, needs = Nothing)]
+fn same(a: Term, b: Term) -> bool {
+    a.is(b)
+}
+
+fn charged(cx: &Context, words: usize) -> usize {
+    cx.charge(words / WORDS_PER_REDUCTION);
+    words
+}
+
+#[bif(erts_debug:flat_size/1, effect = Reads, needs = Nothing)]
+fn flat_size(cx: &Context, term: Term) -> usize {
+    charged(cx, term.flat_size())
+}
+
+#[bif(erts_debug:size_shared/1, effect = Reads, needs = Nothing)]
+fn size_shared(cx: &Context, term: Term) -> usize {
+    charged(cx, term.shared_size())
+}
+
+#[bif(erts_debug:copy_shared/2, effect = Reads, needs = Nothing)]
+fn copy_shared<'p>(cx: &'p Context, term: Term<'p>, literals: bool) -> Term<'p> {
+    let before = cx.used_words();
+    let copy = cx.copy_shared(term, literals);
+    charged(cx, cx.used_words() - before);
+    copy
+}

@@ -1,0 +1,399 @@
+//! `erlang:phash2` and the older `erlang:phash`, whose values are the same on every Erlang system.
+
+use crate::{Atom, Bits, Entries, ExternalKind, Term, View};
+use smallvec::SmallVec;
+use std::num::Wrapping;
+
+/// A portable hash, and what it took.
+#[derive(Clone, Copy)]
+pub struct PortableHash {
+    pub value: u32,
+    /// Terms and words visited.
+    pub steps: usize,
+}
+
+impl Term<'_> {
+    /// All 32 bits of `erlang:phash2`.
+    pub fn phash2(self) -> PortableHash {
+        let mut hasher = Phash2 { hash: 0, steps: 0, tasks: SmallVec::new() };
+        hasher.run(self);
+        PortableHash { value: hasher.hash, steps: hasher.steps }
+    }
+
+    /// All 32 bits of `erlang:phash`, before one is added.
+    pub fn phash(self) -> PortableHash {
+        let mut hasher = Phash { hash: 0, steps: 0, tasks: SmallVec::new() };
+        hasher.run(self);
+        PortableHash { value: hasher.hash, steps: hasher.steps }
+    }
+}
+
+/// Weinberger's hash of the name, in which a Latin-1 character counts as one byte.
+fn atom_hash(atom: Atom) -> u32 {
+    let step = |hash: u32, byte: u8| {
+        let hash = (hash << 4).wrapping_add(byte.into());
+        let top = hash & 0xF000_0000;
+        hash ^ top >> 24 ^ top
+    };
+    atom.name().chars().fold(0, |hash, character| match u8::try_from(character) {
+        Ok(byte) => step(hash, byte),
+        Err(_) => character.encode_utf8(&mut [0; 4]).bytes().fold(hash, step),
+    })
+}
+
+/// The low and the high half.
+fn halves(word: u64) -> (u32, u32) {
+    (word as u32, (word >> 32) as u32)
+}
+
+/// Both zeros hash as the positive one.
+fn float_halves(value: f64) -> (u32, u32) {
+    halves((value + 0.0).to_bits())
+}
+
+fn as_byte(term: Term) -> Option<u8> {
+    term.as_small()?.try_into().ok()
+}
+
+/// The count and the value of the bits after the last whole byte, if there are any.
+fn trailing_bits(bits: Bits) -> Option<(u32, u32)> {
+    let count = bits.bit_len() % 8;
+    let value = bits.slice(bits.bit_len() - count, count)?.read(count)?;
+    (count > 0).then_some((count as u32, value as u32))
+}
+
+/// The kind of an identifier of any node, and the low half of its number and the high.
+fn identifier(view: View) -> Option<(ExternalKind, (u32, u32))> {
+    match view {
+        View::Pid(pid) => Some((ExternalKind::Pid, halves(pid.0))),
+        View::Port(port) => Some((ExternalKind::Port, halves(port.0))),
+        View::Reference(reference) => Some((ExternalKind::Reference, halves(reference.number()))),
+        View::External(external) => {
+            let mut numbers = external.numbers();
+            Some((external.kind, (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))))
+        }
+        _ => None,
+    }
+}
+
+const GOLDEN_RATIO: u32 = 0x9E37_79B9;
+
+/// Each type is mixed in with its own multiple of the golden ratio.
+#[derive(Clone, Copy)]
+enum Salt {
+    Plain = 1,
+    Nil = 2,
+    Atom = 3,
+    String = 4,
+    Pid = 5,
+    Port = 6,
+    Reference = 7,
+    Tuple = 9,
+    Negative = 10,
+    Positive = 11,
+    Float = 12,
+    Binary = 13,
+    Function = 14,
+    TrailingBits = 15,
+    MapSize = 16,
+    MapEntries = 19,
+}
+
+impl Salt {
+    fn value(self) -> u32 {
+        GOLDEN_RATIO.wrapping_mul(self as u32)
+    }
+}
+
+/// The mixing step of Bob Jenkins's `lookup2`.
+#[inline]
+fn jenkins([mut a, mut b, mut c]: [Wrapping<u32>; 3]) -> [Wrapping<u32>; 3] {
+    for (first, second, third) in [(13, 8, 13), (12, 16, 5), (3, 10, 15)] {
+        a = (a - b - c) ^ (c >> first);
+        b = (b - c - a) ^ (a << second);
+        c = (c - a - b) ^ (b >> third);
+    }
+    [a, b, c]
+}
+
+fn lookup2(bytes: &[u8], seed: u32) -> u32 {
+    let absorb = |state: [Wrapping<u32>; 3], block: &[u8; 12]| {
+        let (words, _) = block.as_chunks();
+        jenkins(std::array::from_fn(|at| state[at] + Wrapping(u32::from_le_bytes(words[at]))))
+    };
+    let (blocks, rest) = bytes.as_chunks();
+    let mut state = blocks.iter().fold([GOLDEN_RATIO, GOLDEN_RATIO, seed].map(Wrapping), absorb);
+    state[2] += bytes.len() as u32;
+    // The last block leaves the low byte of its third word to the length.
+    let mut last = [0; 12];
+    rest.iter().enumerate().for_each(|(at, &byte)| last[at + at / 8] = byte);
+    absorb(state, &last)[2].0
+}
+
+struct Phash2<'p> {
+    hash: u32,
+    steps: usize,
+    tasks: SmallVec<[Task2<'p>; 8]>,
+}
+
+enum Task2<'p> {
+    Term(Term<'p>),
+    Terms(&'p [Term<'p>]),
+    Map(Box<OpenMap<'p>>),
+}
+
+/// Each entry of a map is hashed from zero and the results are combined, so their order is of no account.
+struct OpenMap<'p> {
+    entries: Entries<'p>,
+    outer: u32,
+    combined: u32,
+}
+
+impl<'p> Phash2<'p> {
+    fn run(&mut self, term: Term<'p>) {
+        self.visit(term);
+        while let Some(task) = self.tasks.pop() {
+            match task {
+                Task2::Term(term) => self.visit(term),
+                Task2::Terms([]) => {}
+                Task2::Terms([first, rest @ ..]) => {
+                    self.tasks.push(Task2::Terms(rest));
+                    self.visit(*first);
+                }
+                Task2::Map(mut map) => {
+                    map.combined ^= std::mem::take(&mut self.hash);
+                    if let Some((key, value)) = map.entries.next() {
+                        self.tasks.extend([Task2::Map(map), Task2::Term(value)]);
+                        self.visit(key);
+                    } else {
+                        self.hash = map.outer;
+                        self.mix(Salt::MapEntries, (map.combined, 0));
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn mix(&mut self, salt: Salt, (a, b): (u32, u32)) {
+        self.steps += 1;
+        let salt = salt.value();
+        self.hash = jenkins([salt.wrapping_add(a), salt.wrapping_add(b), self.hash].map(Wrapping))[2].0;
+    }
+
+    fn visit(&mut self, term: Term<'p>) {
+        match term.view() {
+            View::Small(value) if (-1 << 27..1 << 27).contains(&value) => {
+                if value < 0 {
+                    self.mix(Salt::Plain, (-value as u32, 0));
+                }
+                self.mix(Salt::Plain, (value as u32, 0));
+            }
+            View::Small(value) => self.digits(value < 0, &[value.unsigned_abs()]),
+            View::Big(big) => self.digits(big.negative, big.digits),
+            View::Float(value) => {
+                let (low, high) = float_halves(value);
+                self.mix(Salt::Float, (high, low));
+            }
+            View::Atom(atom) if self.hash == 0 => self.hash = atom_hash(atom),
+            View::Atom(atom) => self.mix(Salt::Atom, (atom_hash(atom), 0)),
+            View::Nil if self.hash == 0 => self.hash = 3_468_870_702,
+            View::Nil => self.mix(Salt::Nil, (2, 0)),
+            View::Cons(..) => self.list(term),
+            View::Tuple(elements) => {
+                self.mix(Salt::Tuple, (elements.len() as u32, 0));
+                self.tasks.push(Task2::Terms(elements));
+            }
+            View::Map(map) => {
+                self.mix(Salt::MapSize, (map.len() as u32, 0));
+                if !map.is_empty() {
+                    let outer = std::mem::take(&mut self.hash);
+                    self.tasks.push(Task2::Map(Box::new(OpenMap {
+                        entries: map.iter(),
+                        outer,
+                        combined: 0,
+                    })));
+                }
+            }
+            View::Fun(fun) => {
+                let module = atom_hash(fun.callee.module);
+                if let Some(lambda) = fun.callee.lambda {
+                    self.mix(Salt::Plain, (lambda.free.into(), module));
+                    self.mix(Salt::Plain, (lambda.index, lambda.old_uniq));
+                    self.tasks.push(Task2::Terms(fun.environment));
+                } else {
+                    self.mix(Salt::Plain, (fun.callee.arity.into(), module));
+                    self.mix(Salt::Function, (atom_hash(fun.callee.name()), 0));
+                }
+            }
+            View::Bits(bits) => self.bitstring(bits),
+            view => match identifier(view) {
+                Some((ExternalKind::Pid, (low, _))) => self.mix(Salt::Pid, (low, 0)),
+                Some((ExternalKind::Port, number)) => self.mix(Salt::Port, number),
+                Some((ExternalKind::Reference, (low, _))) => self.mix(Salt::Reference, (low, 0)),
+                None => {}
+            },
+        }
+    }
+
+    fn digits(&mut self, negative: bool, digits: &[u64]) {
+        let salt = if negative { Salt::Negative } else { Salt::Positive };
+        digits.iter().for_each(|&digit| self.mix(salt, halves(digit)));
+    }
+
+    /// A run of bytes at the front goes in four at a time.
+    fn list(&mut self, mut list: Term<'p>) {
+        let (mut packed, mut count) = (0, 0);
+        while let Some((head, tail)) = list.as_cons()
+            && let Some(byte) = as_byte(head)
+        {
+            (packed, count, list) = (packed << 8 | u32::from(byte), count + 1, tail);
+            if count == 4 {
+                self.mix(Salt::String, (packed, 0));
+                (packed, count) = (0, 0);
+            }
+        }
+        if count > 0 {
+            self.mix(Salt::String, (packed, 0));
+        }
+        match list.as_cons() {
+            Some((head, tail)) => self.tasks.extend([Task2::Term(tail), Task2::Term(head)]),
+            None => self.tasks.push(Task2::Term(list)),
+        }
+    }
+
+    fn bitstring(&mut self, bits: Bits) {
+        self.hash = self.hash.wrapping_add(Salt::Binary.value());
+        if bits.bit_len() > 0 {
+            // The definition cuts the size to 32 bits.
+            let whole = (bits.bit_len() / 8) as u32 as usize;
+            self.hash = lookup2(&bits.bytes()[..whole], self.hash);
+            self.steps += whole / 12;
+        }
+        if let Some(trailing) = trailing_bits(bits) {
+            self.mix(Salt::TrailingBits, trailing);
+        }
+    }
+}
+
+/// The primes that `phash` multiplies by, as its definition numbers them.
+const PRIME: [u32; 15] = [
+    0, 268440163, 268439161, 268435459, 268436141, 268438633, 268437017, 268438039, 268437511, 268439627,
+    268440479, 268440577, 268440581, 268440593, 268440611,
+];
+
+struct Phash<'p> {
+    hash: u32,
+    steps: usize,
+    tasks: SmallVec<[Task<'p>; 8]>,
+}
+
+enum Task<'p> {
+    Terms(&'p [Term<'p>]),
+    Term(Term<'p>),
+    /// What is left of a list.
+    Tail(Term<'p>),
+    /// Multiply by this prime, and add.
+    Step(usize, u32),
+}
+
+impl<'p> Phash<'p> {
+    fn run(&mut self, term: Term<'p>) {
+        self.visit(term);
+        while let Some(task) = self.tasks.pop() {
+            match task {
+                Task::Term(term) => self.visit(term),
+                Task::Terms([]) => {}
+                Task::Terms([first, rest @ ..]) => {
+                    self.tasks.push(Task::Terms(rest));
+                    self.visit(*first);
+                }
+                Task::Tail(list) => self.list(list),
+                Task::Step(prime, value) => self.step(prime, value),
+            }
+        }
+    }
+
+    fn step(&mut self, prime: usize, value: u32) {
+        self.steps += 1;
+        self.hash = self.hash.wrapping_mul(PRIME[prime]).wrapping_add(value);
+    }
+
+    fn bytes(&mut self, prime: usize, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.step(prime, byte.into()));
+    }
+
+    fn visit(&mut self, term: Term<'p>) {
+        match term.view() {
+            View::Small(value) => self.digits(value < 0, &[value.unsigned_abs()]),
+            View::Big(big) => self.digits(big.negative, big.digits),
+            View::Float(value) => {
+                let (low, high) = float_halves(value);
+                self.step(6, low ^ high);
+            }
+            View::Atom(atom) => self.step(1, atom_hash(atom)),
+            View::Nil => self.step(3, 1),
+            View::Cons(..) => self.list(term),
+            View::Tuple(elements) => {
+                self.tasks.extend([Task::Step(9, elements.len() as u32), Task::Terms(elements)])
+            }
+            View::Map(_) => {
+                let inner = term.phash2();
+                self.steps += inner.steps;
+                self.step(13, PRIME[14].wrapping_add(inner.value));
+            }
+            View::Fun(fun) => {
+                let module = atom_hash(fun.callee.module);
+                if let Some(lambda) = fun.callee.lambda {
+                    self.step(10, lambda.free.into());
+                    self.step(1, module);
+                    self.step(2, lambda.index);
+                    self.step(2, lambda.old_uniq);
+                    self.tasks.push(Task::Terms(fun.environment));
+                } else {
+                    self.step(11, fun.callee.arity.into());
+                    self.step(1, module);
+                    self.step(1, atom_hash(fun.callee.name()));
+                }
+            }
+            View::Bits(bits) => {
+                let whole = bits.bit_len() / 8;
+                self.bytes(1, &bits.bytes()[..whole]);
+                if let Some((count, value)) = trailing_bits(bits) {
+                    self.step(1, value);
+                    self.step(12, count);
+                }
+                self.step(4, whole as u32);
+            }
+            view => {
+                let Some((kind, (low, high))) = identifier(view) else { return };
+                if kind == ExternalKind::Port && high != 0 {
+                    self.bytes(11, &high.to_le_bytes());
+                }
+                let prime = if kind == ExternalKind::Pid { 5 } else { 9 };
+                self.bytes(prime, &low.to_le_bytes());
+                self.step(prime + 1, 0);
+            }
+        }
+    }
+
+    /// The magnitude goes in as a whole number of 32-bit words.
+    fn digits(&mut self, negative: bool, digits: &[u64]) {
+        for (at, digit) in digits.iter().enumerate() {
+            let is_short = at + 1 == digits.len() && digit >> 32 == 0;
+            self.bytes(2, &digit.to_le_bytes()[..if is_short { 4 } else { 8 }]);
+        }
+        self.step(if negative { 4 } else { 3 }, 0);
+    }
+
+    fn list(&mut self, mut list: Term<'p>) {
+        while let Some((head, tail)) = list.as_cons() {
+            let Some(byte) = as_byte(head) else {
+                return self.tasks.extend([Task::Tail(tail), Task::Term(head)]);
+            };
+            self.step(2, byte.into());
+            list = tail;
+        }
+        self.tasks.extend([Task::Step(8, 0), Task::Term(list)]);
+    }
+}
