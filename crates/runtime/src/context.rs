@@ -8,6 +8,7 @@ use purlin_term::{Atom, Error, Heap, IntoTerm, Pid, Term};
 /// One for each thread that runs processes. It derefs to the running process's heap.
 pub struct Context {
     heap: Heap,
+    pub(crate) worker: crate::scheduler::Worker,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +87,13 @@ impl Context {
     pub fn set_error_handler(&self, module: Atom) { todo!() }
     /// Collects the running process's heap.
     pub fn collect(&mut self, major: bool) { todo!() }
+    /// Whether the running process refers to the old code of `module`.
+    pub fn uses_old_code(&mut self, module: Atom) -> bool { todo!() }
+    /// Copies to the running process's heap the literals that are about to be freed.
+    pub fn release_literals(&mut self) { todo!() }
 
+    /// Gives the running process a fresh time slice.
+    pub(crate) fn renew_slice(&mut self) { todo!() }
     /// Makes `process` the running one, with a fresh time slice.
     pub(crate) fn switch_in(&mut self, process: &'static Process, body: Box<Body>) { todo!() }
     /// Takes the running process off this thread, with what it still uses of the nursery.

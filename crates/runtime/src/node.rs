@@ -1,6 +1,11 @@
 //! A node, and the subnodes that own what is in it.
 
 use crate::Config;
+use crate::halt::Halt;
+use crate::log::SystemLogger;
+use crate::port::Ports;
+use crate::process::{Names, Table};
+use crate::scheduler::Schedulers;
 use crate::state::States;
 use purlin_term::{Callee, Host, Lambda, NodeName, Result, atom, Atom};
 use std::any::Any;
@@ -9,18 +14,33 @@ use std::any::Any;
 pub struct Node {
     pub config: Config,
     pub root: Subnode,
+    pub(crate) processes: Table,
+    pub(crate) schedulers: Schedulers,
+    pub(crate) ports: Ports,
+    pub(crate) halt: Halt,
+    pub(crate) logger: SystemLogger,
     states: States,
 }
 
 /// The owner of processes, registered names, tables and modules.
 #[derive(Default)]
 pub struct Subnode {
+    pub(crate) names: Names,
     states: States,
 }
 
 impl Node {
     pub fn new(config: Config) -> &'static Node {
-        Box::leak(Box::new(Node { config, root: Subnode::default(), states: States::default() }))
+        Box::leak(Box::new(Node {
+            root: Subnode::default(),
+            processes: Table::new(config.process_limit),
+            schedulers: Schedulers::new(&config),
+            ports: Ports::default(),
+            halt: Halt::default(),
+            logger: SystemLogger::default(),
+            states: States::default(),
+            config,
+        }))
     }
 
     /// The node's one value of type `T`, made on first use.

@@ -1,19 +1,32 @@
 //! The signal half of a process, which any thread can serve.
+//!
+//! Messages go through the lock-free inbox. Every other signal is applied by its sender, under the
+//! receiver's lock. No thread holds two such locks at once.
 
-use crate::Subnode;
-use purlin_term::Pid;
+mod exit;
+mod inbox;
+mod links;
+mod monitors;
+mod names;
+mod relations;
+mod send;
+mod signals;
+mod slot;
+mod spawn;
+mod table;
+mod tasks;
 
-pub struct Process {
-    pid: Pid,
-    subnode: &'static Subnode,
-}
+pub use exit::Owned;
+pub use inbox::{Link, Message, Messages};
+pub use monitors::{MonitorOptions, Unalias, Watched};
+pub(crate) use names::Names;
+pub use relations::Peer;
+pub use send::with_scratch;
+pub(crate) use signals::Signals;
+pub use signals::{Mfa, Settings};
+pub(crate) use slot::Runnable;
+pub use slot::{Process, Status};
+pub use spawn::SpawnOptions;
+pub(crate) use table::Table;
 
-impl Process {
-    pub fn pid(&self) -> Pid {
-        self.pid
-    }
-
-    pub fn subnode(&self) -> &'static Subnode {
-        self.subnode
-    }
-}
+pub use crate::scheduler::queue::Priority;

@@ -1,0 +1,65 @@
+//! Links.
+//!
+//! The two halves of a link are changed one after the other. Each carries a serial number, so that an
+//! unlink does not remove half of a link that the other side has made since.
+
+use super::relations::{Kind, Peer};
+use super::{Process, Signals};
+use crate::{Context, Node};
+use purlin_term::{Reference, Term, atom};
+
+impl Signals {
+    /// Returns the link's serial number, and whether the link is new.
+    pub(super) fn add_link(&mut self, to: Peer, serial: u64) -> (u64, bool) {
+        if let Some(known) = self.relations.get(Kind::Link, to.pack()) {
+            *known = serial.max(*known);
+            return (*known, false);
+        }
+        self.relations.add(Kind::Link, to.pack(), serial);
+        (serial, true)
+    }
+
+    pub(crate) fn links(&self) -> Vec<Peer> {
+        self.relations.all(Kind::Link).map(|(peer, _)| Peer::unpack(peer)).collect()
+    }
+}
+
+impl Process {
+    pub fn links(&self) -> Vec<Peer> {
+        self.lock().links()
+    }
+}
+
+impl Node {
+    /// Links two processes or ports. Returns false if `to` is dead and no exit signal will come from it.
+    pub fn link(&self, from: Peer, to: Peer) -> bool {
+        if from == to {
+            return true;
+        }
+        let add_first_half = |signals: &mut Signals| signals.add_link(to, Reference::unique().number());
+        let Some((serial, is_new)) = self.with_signals(from, add_first_half) else { return true };
+        if self.with_signals(to, |signals| signals.add_link(from, serial)).is_some() || !is_new {
+            return true;
+        }
+        self.with_signals(from, |signals| signals.relations.remove(Kind::Link, to.pack())).flatten().is_none()
+    }
+
+    /// After this, the link has no effect on `from`.
+    pub fn unlink(&self, from: Peer, to: Peer) {
+        let removed = self.with_signals(from, |signals| signals.relations.remove(Kind::Link, to.pack()));
+        if let Some(Some(serial)) = removed {
+            self.with_signals(to, |signals| {
+                if signals.relations.get(Kind::Link, from.pack()).is_some_and(|known| *known <= serial) {
+                    signals.relations.remove(Kind::Link, from.pack());
+                }
+            });
+        }
+    }
+}
+
+impl Context {
+    /// Signals the running process as a link to `remote` does when its node cannot be reached.
+    pub fn lose_connection(&self, remote: Term) {
+        self.node().exit_signal(remote, self.pid().into(), atom!(noconnection).into());
+    }
+}

@@ -1,0 +1,259 @@
+//! Monitors and aliases.
+//!
+//! The watcher's half decides: a `'DOWN'` message is delivered under the watcher's lock, by whoever
+//! removes that half. So after `demonitor` the message is either in the inbox or never comes.
+
+use super::relations::{Kind, Peer};
+use super::send::{full_copy, with_scratch};
+use super::{Process, Signals};
+use crate::{Context, Node, Stored};
+use purlin_term::{Atom, Heap, Pid, Reference, Term, atom};
+
+/// When an alias ends, besides by `unalias/1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unalias {
+    Explicit,
+    /// With its monitor.
+    Demonitor,
+    /// With its monitor or at the first message, which also ends the monitor.
+    Reply,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct MonitorOptions<'p> {
+    pub alias: Option<Unalias>,
+    /// In place of `'DOWN'`.
+    pub tag: Option<Term<'p>>,
+}
+
+/// What a monitor watches.
+#[derive(Clone, Copy)]
+pub struct Watched<'p> {
+    /// `process`, `port` or `time_offset`.
+    pub kind: Atom,
+    /// Absent if there is no such process or port here.
+    pub peer: Option<Peer>,
+    /// How messages name it: the pid or port, or `{Name, Node}`.
+    pub item: Term<'p>,
+}
+
+/// What a monitor's message holds, when its target does not say it all.
+pub(super) struct Details {
+    tag: Stored,
+    kind: Atom,
+    item: Stored,
+}
+
+/// The watcher's half: the packed target above some flags.
+#[derive(Clone, Copy)]
+pub(super) struct Monitor(pub u64);
+
+impl Monitor {
+    const HAS_TARGET: u64 = 1;
+    const HAS_DETAILS: u64 = 2;
+    /// The reference was made as an alias, so it has a hint.
+    const HINTED: u64 = 4;
+    const ALIAS: u64 = 8;
+    const ENDS_AT_REPLY: u64 = 16;
+    const FLAG_BITS: u32 = 5;
+
+    fn has(self, flag: u64) -> bool {
+        self.0 & flag != 0
+    }
+
+    pub fn target(self) -> Option<Peer> {
+        self.has(Self::HAS_TARGET).then(|| Peer::unpack(self.0 >> Self::FLAG_BITS))
+    }
+}
+
+/// An alias's hint is its pid and a set bit. A timer's has that bit clear.
+#[inline]
+fn as_alias(reference: Reference, owner: Pid) -> Reference {
+    reference.with_hint(owner.0 << 1 | 1)
+}
+
+#[inline]
+pub(super) fn alias_owner(reference: Reference) -> Option<Pid> {
+    (reference.hint() & 1 == 1).then(|| Pid(reference.hint() >> 1))
+}
+
+fn kind_of(peer: Peer) -> Atom {
+    match peer {
+        Peer::Process(_) => atom!(process),
+        Peer::Port(_) => atom!(port),
+    }
+}
+
+impl From<Peer> for Watched<'_> {
+    #[inline]
+    fn from(peer: Peer) -> Self {
+        Watched { kind: kind_of(peer), peer: Some(peer), item: peer.term() }
+    }
+}
+
+impl MonitorOptions<'_> {
+    /// A new reference for a monitor with these options.
+    #[inline]
+    pub fn reference(&self, watcher: Pid) -> Reference {
+        if self.alias.is_some() { as_alias(Reference::unique(), watcher) } else { Reference::unique() }
+    }
+}
+
+impl Signals {
+    #[inline]
+    pub(super) fn add_monitor(&mut self, number: u64, watched: Watched, options: MonitorOptions) {
+        let mut monitor =
+            watched.peer.map_or(0, |peer| peer.pack() << Monitor::FLAG_BITS | Monitor::HAS_TARGET);
+        monitor |= match options.alias {
+            None => 0,
+            Some(Unalias::Explicit) => {
+                self.relations.add(Kind::Alias, number, false.into());
+                Monitor::HINTED
+            }
+            Some(Unalias::Demonitor) => Monitor::HINTED | Monitor::ALIAS,
+            Some(Unalias::Reply) => Monitor::HINTED | Monitor::ALIAS | Monitor::ENDS_AT_REPLY,
+        };
+        if options.tag.is_some() || !watched.peer.is_some_and(|peer| peer.term().is(watched.item)) {
+            let tag = options.tag.map_or(atom!("DOWN").into(), Stored::new);
+            let details = Details { tag, kind: watched.kind, item: Stored::new(watched.item) };
+            self.rare().monitor_details.insert(number, details);
+            monitor |= Monitor::HAS_DETAILS;
+        }
+        self.relations.add(Kind::Monitor, number, monitor);
+    }
+
+    #[inline]
+    fn remove_monitor(&mut self, number: u64) -> Option<(Monitor, Option<Details>)> {
+        let monitor = Monitor(self.relations.remove(Kind::Monitor, number)?);
+        let details = monitor.has(Monitor::HAS_DETAILS).then(|| self.rare().monitor_details.remove(&number));
+        Some((monitor, details.flatten()))
+    }
+
+    /// Accepts a message to an alias if it is active, and gives the target of a monitor that this ended.
+    #[inline]
+    pub(super) fn use_alias(&mut self, number: u64) -> Option<Option<Peer>> {
+        match self.relations.get(Kind::Monitor, number).map(|monitor| Monitor(*monitor)) {
+            Some(monitor) if monitor.has(Monitor::ALIAS) => {
+                let ended = monitor.has(Monitor::ENDS_AT_REPLY) && self.remove_monitor(number).is_some();
+                Some(monitor.target().filter(|_| ended))
+            }
+            _ => {
+                if *self.relations.get(Kind::Alias, number)? != 0 {
+                    self.relations.remove(Kind::Alias, number);
+                }
+                Some(None)
+            }
+        }
+    }
+
+    pub(crate) fn watchers(&self) -> Vec<Pid> {
+        self.relations.all(Kind::Watcher).map(|(_, pid)| Pid(pid)).collect()
+    }
+}
+
+impl Process {
+    /// The processes that monitor it, once for each monitor.
+    pub fn monitored_by(&self) -> Vec<Pid> {
+        self.lock().watchers()
+    }
+
+    /// The kind and the item of each of its monitors.
+    pub fn monitors<'p>(&self, heap: &'p Heap) -> Vec<(Atom, Term<'p>)> {
+        let signals = self.lock();
+        let describe = |(number, monitor)| match signals
+            .rare
+            .as_ref()
+            .and_then(|rare| rare.monitor_details.get(&number))
+        {
+            Some(details) => Some((details.kind, details.item.copy_to(heap))),
+            None => Monitor(monitor).target().map(|peer| (kind_of(peer), peer.term())),
+        };
+        signals.relations.all(Kind::Monitor).filter_map(describe).collect()
+    }
+}
+
+impl Node {
+    #[inline]
+    pub(super) fn remove_watcher(&self, target: Peer, number: u64) {
+        self.with_signals(target, |signals| signals.relations.remove(Kind::Watcher, number));
+    }
+
+    /// Delivers a monitor's message, unless the watcher has dropped the monitor.
+    pub(super) fn fire_monitor(&'static self, watcher: Pid, number: u64, reason: Term) {
+        let Some((process, mut signals)) = self.lock_process(watcher) else { return };
+        let Some((monitor, details)) = signals.remove_monitor(number) else { return };
+        let (tag, kind, item) = match (&details, monitor.target()) {
+            (Some(details), _) => (details.tag.get(), details.kind, details.item.get()),
+            (None, Some(peer)) => (atom!("DOWN").into(), kind_of(peer), peer.term()),
+            (None, None) => return,
+        };
+        let plain = Reference::from_parts(number, 0);
+        let reference = if monitor.has(Monitor::HINTED) { as_alias(plain, watcher) } else { plain };
+        let message =
+            with_scratch(|heap| full_copy(watcher, heap.term((tag, reference, kind, item, reason))));
+        let woken = process.deliver(message);
+        drop(signals);
+        self.schedule_woken(woken);
+    }
+}
+
+impl Context {
+    /// Starts a monitor. If its target is dead it fires at once, with `noproc`.
+    #[inline]
+    pub fn monitor(&self, watched: Watched, options: MonitorOptions) -> Reference {
+        let (node, pid) = (self.node(), self.pid());
+        let reference = self.add_monitor(watched, options);
+        let watch = |signals: &mut Signals| signals.relations.add(Kind::Watcher, reference.number(), pid.0);
+        if self.process().is_alive() && watched.peer.and_then(|peer| node.with_signals(peer, watch)).is_none()
+        {
+            self.fire_monitor(reference, atom!(noproc));
+        }
+        reference
+    }
+
+    /// Starts a monitor that only `fire_monitor` fires.
+    #[inline]
+    pub fn add_monitor(&self, watched: Watched, options: MonitorOptions) -> Reference {
+        let reference = options.reference(self.pid());
+        if let Some(mut signals) = self.own_signals() {
+            signals.add_monitor(reference.number(), watched, options);
+        }
+        reference
+    }
+
+    /// Fires one of the running process's own monitors.
+    pub fn fire_monitor(&self, reference: Reference, reason: Atom) {
+        self.node().fire_monitor(self.pid(), reference.number(), reason.into());
+    }
+
+    /// Returns whether the monitor was still there, in which case it has delivered nothing.
+    #[inline]
+    pub fn demonitor(&self, reference: Reference) -> bool {
+        let removed = self.process().lock().remove_monitor(reference.number());
+        if let Some(target) = removed.as_ref().and_then(|(monitor, _)| monitor.target()) {
+            self.node().remove_watcher(target, reference.number());
+        }
+        removed.is_some()
+    }
+
+    /// A new alias of the running process.
+    pub fn alias(&self, ends_at_reply: bool) -> Reference {
+        let alias = as_alias(Reference::unique(), self.pid());
+        if let Some(mut signals) = self.own_signals() {
+            signals.relations.add(Kind::Alias, alias.number(), ends_at_reply.into());
+        }
+        alias
+    }
+
+    /// Returns whether it was an active alias of the running process.
+    pub fn unalias(&self, alias: Reference) -> bool {
+        let mut signals = self.process().lock();
+        match signals.relations.get(Kind::Monitor, alias.number()) {
+            Some(monitor) if Monitor(*monitor).has(Monitor::ALIAS) => {
+                *monitor &= !Monitor::ALIAS;
+                true
+            }
+            _ => signals.relations.remove(Kind::Alias, alias.number()).is_some(),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Making processes.
+
+use super::relations::{Kind, Peer};
+use super::{Mfa, MonitorOptions, Priority, Runnable, Settings, Signals, table};
+use crate::{Body, Context, Node, Subnode};
+use purlin_term::{Atom, Error, Pid, Reference, Result, Term};
+
+const SPAWN_REDUCTIONS: usize = 20;
+
+#[derive(Clone, Copy, Default)]
+pub struct SpawnOptions<'p> {
+    pub link: bool,
+    /// The reference comes from `MonitorOptions::reference`.
+    pub monitor: Option<(Reference, MonitorOptions<'p>)>,
+    pub priority: Priority,
+    pub settings: Option<Settings>,
+    /// The node halts if a system process ends.
+    pub is_system: bool,
+}
+
+impl Node {
+    /// Starts a system process that has no parent. The node's first process is `Pid(0)`.
+    pub fn spawn_system(&'static self, module: Atom, function: Atom, arguments: Term) -> Result<Pid> {
+        let options = SpawnOptions { is_system: true, ..SpawnOptions::default() };
+        let (pid, child) = self.create(&self.root, module, function, arguments, &options, |_, _| true)?;
+        self.schedule_woken(child);
+        Ok(pid)
+    }
+
+    /// `adopt` completes the child's signals before it comes alive, or refuses it.
+    #[inline]
+    fn create(
+        &'static self,
+        subnode: &'static Subnode,
+        module: Atom,
+        function: Atom,
+        arguments: Term,
+        options: &SpawnOptions,
+        adopt: impl FnOnce(Pid, &mut Signals) -> bool,
+    ) -> Result<(Pid, Option<Runnable>)> {
+        let arity = arguments.as_list().ok_or(Error::Badarg)?.len() as u32;
+        let body = Body::new(subnode, module, function, arguments)?;
+        let (pid, process) = self.processes.claim(subnode)?;
+        let mut signals = Signals::of(pid.into());
+        signals.initial_call = Mfa { module, function, arity };
+        signals.is_system = options.is_system;
+        if let Some(settings) = options.settings {
+            signals.rare().settings = settings;
+        }
+        if !adopt(pid, &mut signals) {
+            self.processes.release(pid);
+            table::recycle(process);
+            return Ok((pid, None));
+        }
+        process.set_priority(options.priority);
+        let mut locked = process.lock();
+        *locked = signals;
+        Ok((pid, Some(process.occupy(pid, subnode, body))))
+    }
+}
+
+impl Context {
+    /// Starts a child of the running process. `announce` is called before the child can run.
+    #[inline]
+    pub fn spawn(
+        &self,
+        module: Atom,
+        function: Atom,
+        arguments: Term,
+        options: &SpawnOptions,
+        announce: impl FnOnce(Pid),
+    ) -> Result<Pid> {
+        let (node, parent) = (self.node(), self.pid());
+        let adopt = |pid: Pid, child: &mut Signals| {
+            let Some(mut own) = self.own_signals() else { return false };
+            child.parent = parent.into();
+            if !options.is_system {
+                child.group_leader = own.group_leader.clone();
+            }
+            if options.link {
+                own.relations.add(Kind::Link, Peer::from(pid).pack(), 0);
+                child.relations.add(Kind::Link, Peer::from(parent).pack(), 0);
+            }
+            if let Some((reference, monitor)) = options.monitor {
+                own.add_monitor(reference.number(), Peer::from(pid).into(), monitor);
+                child.relations.add(Kind::Watcher, reference.number(), parent.0);
+            }
+            true
+        };
+        let (pid, child) = node.create(self.subnode(), module, function, arguments, options, adopt)?;
+        announce(pid);
+        node.schedule_woken(child);
+        self.charge(SPAWN_REDUCTIONS);
+        Ok(pid)
+    }
+}

@@ -1,0 +1,148 @@
+//! From pids to processes, and the pools of vacant records.
+#![allow(unsafe_code)]
+
+use super::Process;
+use crate::sync::Padded;
+use crate::{Node, Subnode};
+use parking_lot::Mutex;
+use purlin_term::{Error, Pid, Result};
+use std::cell::RefCell;
+use std::ptr::{self, null_mut};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+
+/// Records move between a thread's pool and the shared one in batches of this size.
+const BATCH: usize = 128;
+
+static SHARED_POOL: Mutex<Vec<&'static Process>> = Mutex::new(Vec::new());
+thread_local!(static POOL: RefCell<Pool> = const { RefCell::new(Pool(Vec::new())) });
+
+struct Pool(Vec<&'static Process>);
+
+pub(crate) struct Table {
+    /// Indexed by pid modulo the length, a power of two.
+    slots: Box<[AtomicPtr<Process>]>,
+    limit: u64,
+    counts: Padded<Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    /// Pids handed out.
+    issued: AtomicU64,
+    /// Pids that have ended or were skipped.
+    spent: AtomicU64,
+    dying: AtomicUsize,
+}
+
+impl Table {
+    pub fn new(limit: usize) -> Table {
+        // SAFETY: zero bytes are a null pointer.
+        let slots = unsafe { Box::new_zeroed_slice(limit.next_power_of_two()).assume_init() };
+        Table { slots, limit: limit as u64, counts: Padded::default() }
+    }
+
+    #[inline]
+    fn slot(&self, pid: Pid) -> &AtomicPtr<Process> {
+        &self.slots[pid.0 as usize & (self.slots.len() - 1)]
+    }
+
+    /// A new pid, and a vacant record in its slot.
+    pub(super) fn claim(&self, subnode: &'static Subnode) -> Result<(Pid, &'static Process)> {
+        let process = POOL.with_borrow_mut(|pool| pool.take(subnode));
+        loop {
+            let pid = Pid(self.counts.issued.fetch_add(1, Relaxed));
+            let is_full = pid.0.saturating_sub(self.counts.spent.load(Relaxed)) >= self.limit;
+            let record = ptr::from_ref(process).cast_mut();
+            if !is_full && self.slot(pid).compare_exchange(null_mut(), record, Release, Relaxed).is_ok() {
+                return Ok((pid, process));
+            }
+            self.counts.spent.fetch_add(1, Relaxed);
+            if is_full {
+                recycle(process);
+                return Err(Error::SystemLimit);
+            }
+        }
+    }
+
+    pub(super) fn release(&self, pid: Pid) {
+        self.slot(pid).store(null_mut(), Release);
+        self.counts.spent.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn dying(&self) -> &AtomicUsize {
+        &self.counts.dying
+    }
+}
+
+#[inline]
+fn occupant(slot: &AtomicPtr<Process>) -> Option<&'static Process> {
+    // SAFETY: a slot is null or was set from a `&'static Process`.
+    unsafe { slot.load(Acquire).as_ref() }
+}
+
+pub(super) fn recycle(process: &'static Process) {
+    POOL.with_borrow_mut(|Pool(pool)| {
+        pool.push(process);
+        if pool.len() >= 4 * BATCH {
+            SHARED_POOL.lock().extend(pool.drain(..BATCH));
+        }
+    });
+}
+
+impl Pool {
+    fn take(&mut self, subnode: &'static Subnode) -> &'static Process {
+        loop {
+            if let Some(process) = self.0.pop() {
+                return process;
+            }
+            let mut shared = SHARED_POOL.lock();
+            let kept = shared.len().saturating_sub(BATCH);
+            self.0.extend(shared.drain(kept..));
+            drop(shared);
+            if self.0.is_empty() {
+                let records: Vec<_> = (0..BATCH).map(|_| Process::vacant(subnode)).collect();
+                self.0.extend(records.leak().iter().rev());
+            }
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        SHARED_POOL.lock().append(&mut self.0);
+    }
+}
+
+impl Node {
+    /// The process, if it is alive.
+    #[inline]
+    pub fn process(&self, pid: Pid) -> Option<&'static Process> {
+        occupant(self.processes.slot(pid)).filter(|process| process.is(pid))
+    }
+
+    #[inline]
+    pub fn is_alive(&self, pid: Pid) -> bool {
+        self.process(pid).is_some()
+    }
+
+    /// The living processes, oldest first.
+    pub fn pids(&self) -> Vec<Pid> {
+        let Table { slots, counts, .. } = &self.processes;
+        let used = slots.iter().take(counts.issued.load(Relaxed) as usize);
+        let mut pids: Vec<_> = used.filter_map(|slot| occupant(slot)?.living_pid()).collect();
+        pids.sort_unstable();
+        pids.dedup();
+        pids
+    }
+
+    pub fn process_count(&self) -> usize {
+        let spent = self.processes.counts.spent.load(Relaxed);
+        self.processes.counts.issued.load(Relaxed).saturating_sub(spent) as usize
+    }
+
+    /// Killed processes whose heap half is not freed yet. One in a long call may still read literals.
+    pub fn dying_count(&self) -> usize {
+        self.processes.counts.dying.load(Acquire)
+    }
+}

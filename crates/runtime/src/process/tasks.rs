@@ -1,0 +1,98 @@
+//! What a process attends to at a safe point: tasks from other processes, and suspension.
+
+use super::relations::Kind;
+use super::slot::Roused;
+use super::{Process, Runnable, Signals};
+use crate::sync::Guard;
+use crate::{Context, Node, Task};
+use purlin_term::Pid;
+
+impl Process {
+    pub(crate) fn take_tasks(&self) -> Vec<Task> {
+        self.lock().rare.as_mut().map(|rare| std::mem::take(&mut rare.tasks)).unwrap_or_default()
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.lock().is_suspended()
+    }
+
+    /// The processes that it keeps suspended, and how many times each.
+    pub fn suspending(&self) -> Vec<(Pid, u64)> {
+        self.lock().relations.all(Kind::Suspension).map(|(pid, count)| (Pid(pid), count)).collect()
+    }
+}
+
+impl Runnable {
+    /// Puts a suspended process aside. Gives it back if it has something to attend to.
+    pub fn park(self) -> Option<Runnable> {
+        let process = self.process();
+        let mut signals = process.lock();
+        if process.is_notified() || !signals.is_suspended() {
+            return Some(self);
+        }
+        signals.rare().parked = Some(self);
+        None
+    }
+}
+
+impl Node {
+    /// Has a process run `task` at its next safe point. If it dies first, the task is dropped unrun.
+    pub fn run_on(&'static self, pid: Pid, task: Task) -> Result<(), Task> {
+        let Some((process, mut signals)) = self.lock_process(pid) else { return Err(task) };
+        signals.rare().tasks.push(task);
+        self.rouse(process, signals);
+        Ok(())
+    }
+
+    fn rouse(&'static self, process: &'static Process, mut signals: Guard<Signals>) {
+        let roused = process.rouse(&mut signals);
+        drop(signals);
+        if let Roused::Woken(runnable) = roused {
+            self.schedule(runnable);
+        }
+    }
+
+    pub(super) fn release_suspended(&'static self, pid: Pid) {
+        if let Some((process, mut signals)) = self.lock_process(pid) {
+            signals.rare().suspenders -= 1;
+            self.rouse(process, signals);
+        }
+    }
+}
+
+impl Context {
+    /// How many times the running process has suspended `pid`.
+    pub fn suspensions(&self, pid: Pid) -> u64 {
+        self.process().lock().relations.get(Kind::Suspension, pid.0).map_or(0, |count| *count)
+    }
+
+    /// Stops another process at its next safe point. Returns whether it is alive.
+    pub fn suspend(&self, pid: Pid) -> bool {
+        let node = self.node();
+        if let Some(count) = self.process().lock().relations.get(Kind::Suspension, pid.0) {
+            *count += 1;
+            return node.is_alive(pid);
+        }
+        let Some((process, mut signals)) = node.lock_process(pid) else { return false };
+        signals.rare().suspenders += 1;
+        node.rouse(process, signals);
+        if self.own_signals().map(|mut own| own.relations.add(Kind::Suspension, pid.0, 1)).is_none() {
+            node.release_suspended(pid);
+        }
+        true
+    }
+
+    /// Undoes one `suspend`. Returns false if there is none to undo, or the process is dead.
+    pub fn resume(&self, pid: Pid) -> bool {
+        let is_alive = self.node().is_alive(pid);
+        let mut signals = self.process().lock();
+        let Some(count) = signals.relations.get(Kind::Suspension, pid.0) else { return false };
+        *count -= 1;
+        if *count == 0 || !is_alive {
+            signals.relations.remove(Kind::Suspension, pid.0);
+            drop(signals);
+            self.node().release_suspended(pid);
+        }
+        is_alive
+    }
+}
