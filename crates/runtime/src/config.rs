@@ -17,6 +17,14 @@ pub struct Config {
     pub printable_unicode: bool,
     /// The result of `error_logger:warning_map/0`.
     pub warning_map: &'static str,
+    /// The version of the ERTS whose preloaded modules run, such as `15.2.7`.
+    pub erts_version: String,
+    /// The result of `erlang:system_info(emu_args)`.
+    pub emulator_arguments: Vec<std::ffi::OsString>,
+    /// `+Bi`: Ctrl-C does nothing.
+    pub break_ignored: bool,
+    /// `+Bc`: Ctrl-C interrupts the shell.
+    pub break_interrupts_shell: bool,
     /// Write `/tmp/perf-PID.map`.
     pub perf_map: bool,
     /// Print the IR and machine code of the functions that match.

@@ -20,7 +20,7 @@ mod timer;
 pub use body::Body;
 pub use config::{Config, FileNameEncoding, NameWarnings};
 pub use context::{Class, Context, Stop, Task};
-pub use node::{Node, Subnode};
+pub use node::{Node, Subnode, Traffic};
 pub use port::{Driver, Port};
 pub use process::{Owned, Peer, Process};
 pub use purlin_macros::bif;

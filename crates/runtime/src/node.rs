@@ -9,11 +9,14 @@ use crate::scheduler::Schedulers;
 use crate::state::States;
 use purlin_term::{Callee, Host, Lambda, NodeName, Result, atom, Atom};
 use std::any::Any;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// One Erlang node. It lives until the OS process ends.
 pub struct Node {
     pub config: Config,
     pub root: Subnode,
+    /// The most entries in a stack trace.
+    pub backtrace_depth: AtomicUsize,
     pub(crate) processes: Table,
     pub(crate) schedulers: Schedulers,
     pub(crate) ports: Ports,
@@ -29,10 +32,18 @@ pub struct Subnode {
     states: States,
 }
 
+/// The bytes that have passed through a node's ports.
+#[derive(Default)]
+pub struct Traffic {
+    pub input: AtomicU64,
+    pub output: AtomicU64,
+}
+
 impl Node {
     pub fn new(config: Config) -> &'static Node {
         Box::leak(Box::new(Node {
             root: Subnode::default(),
+            backtrace_depth: AtomicUsize::new(8),
             processes: Table::new(config.process_limit),
             schedulers: Schedulers::new(&config),
             ports: Ports::default(),
@@ -41,6 +52,21 @@ impl Node {
             states: States::default(),
             config,
         }))
+    }
+
+    /// The bytes that all processes take.
+    pub fn process_memory(&self) -> usize {
+        todo!("the heaps")
+    }
+
+    /// The bytes that loaded code takes.
+    pub fn code_memory(&self) -> usize {
+        todo!("the code table")
+    }
+
+    /// The number of collections so far, and the words that they have reclaimed.
+    pub fn collection_totals(&self) -> (u64, u64) {
+        todo!("the heaps")
     }
 
     /// The node's one value of type `T`, made on first use.

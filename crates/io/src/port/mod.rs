@@ -1,0 +1,153 @@
+//! Opening ports, and what is behind them.
+
+mod child;
+mod framing;
+mod inet;
+mod operations;
+mod options;
+mod output;
+mod stream;
+
+pub use output::flush_all;
+
+use crate::posix::{Posix, error_name};
+use options::{Options, c_string};
+use parking_lot::Mutex;
+use purlin_runtime::{Context, Driver, Port, Stored, Traffic, bif};
+use purlin_term::{Atom, Error, Pid, Result, Term, atom};
+use std::ffi::CString;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use stream::Stream;
+
+/// The drivers that are built in.
+const DRIVERS: [&str; 2] = ["tcp_inet", "udp_inet"];
+
+/// What every port has.
+struct Endpoint {
+    name: Vec<u8>,
+    parallelism: bool,
+    /// From `port_set_data/2`.
+    data: Mutex<Stored>,
+    input_bytes: AtomicU64,
+    output_bytes: AtomicU64,
+    service: Service,
+}
+
+enum Service {
+    Stream(Box<Stream>),
+    Inet { is_udp: bool },
+}
+
+/// The first argument of `open_port/2`.
+enum Target {
+    Driver(CString),
+    Command(CString),
+    Executable(CString),
+    Descriptors(i32, i32),
+}
+
+impl Endpoint {
+    fn stream(&self) -> Option<&Stream> {
+        if let Service::Stream(stream) = &self.service { Some(stream) } else { None }
+    }
+
+    fn output(&self) -> Option<&output::Output> {
+        Some(self.stream()?.output.get()?)
+    }
+
+    fn count_input(&self, port: &Port, bytes: usize) {
+        self.input_bytes.fetch_add(bytes as u64, Relaxed);
+        port.node().state::<Traffic>().input.fetch_add(bytes as u64, Relaxed);
+    }
+}
+
+impl Driver for Endpoint {
+    fn command(&self, port: &Port, _caller: Pid, data: Term) -> Result<()> {
+        let bytes = self.stream().ok_or(Error::Badarg)?.write(port, data)? as u64;
+        self.output_bytes.fetch_add(bytes, Relaxed);
+        port.node().state::<Traffic>().output.fetch_add(bytes, Relaxed);
+        Ok(())
+    }
+
+    fn close(&self, _port: &Port) {
+        self.stream().inspect(|stream| stream.close());
+    }
+}
+
+impl Target {
+    fn parse(cx: &Context, target: Term, options: &Options) -> Option<Target> {
+        let (kind, rest) = target.as_tuple()?.split_first()?;
+        let target = match (kind.atom_name()?, rest) {
+            ("fd", &[input, output]) => Target::Descriptors(input.decode().ok()?, output.decode().ok()?),
+            (kind, &[name]) => {
+                let name = c_string(cx, name).filter(|name| !name.is_empty())?;
+                let first_word = name.to_bytes().split(|&byte| byte == b' ').next()?;
+                let is_driver = DRIVERS.iter().any(|driver| driver.as_bytes() == first_word);
+                match kind {
+                    "spawn" | "spawn_driver" if is_driver => Target::Driver(name),
+                    "spawn" => Target::Command(name),
+                    "spawn_executable" => Target::Executable(name),
+                    _ => return None,
+                }
+            }
+            _ => return None,
+        };
+        let has_arguments = options.args.is_some() || options.arg0.is_some();
+        match target {
+            Target::Executable(_) => Some(target),
+            Target::Descriptors(..) if options.exit_status => None,
+            _ => (!has_arguments).then_some(target),
+        }
+    }
+
+    fn endpoint(&self, options: &Options) -> Endpoint {
+        let name = match self {
+            Target::Driver(name) | Target::Command(name) | Target::Executable(name) => name.to_bytes().into(),
+            Target::Descriptors(input, output) => format!("{input}/{output}").into_bytes(),
+        };
+        let service = match self {
+            Target::Driver(_) => Service::Inet { is_udp: name.starts_with(b"udp") },
+            _ => Service::Stream(Box::new(Stream::new(options))),
+        };
+        let (data, input_bytes, output_bytes) = (Mutex::new(Atom::UNDEFINED.into()), 0.into(), 0.into());
+        Endpoint { name, parallelism: options.parallelism, data, input_bytes, output_bytes, service }
+    }
+
+    fn connect(&self, cx: &Context, port: &Port, options: &Options) -> Posix<()> {
+        let Some(stream) = port.driver().and_then(Endpoint::stream) else { return Ok(()) };
+        let node = cx.node();
+        let child = match self {
+            Target::Driver(_) => return Ok(()),
+            Target::Descriptors(input, output) => {
+                return stream.attach_descriptors(port, *input, *output, options);
+            }
+            Target::Command(command) => cx.blocking(|| child::shell(node, command, options)),
+            Target::Executable(path) => cx.blocking(|| child::executable(node, path, options)),
+        };
+        stream.attach_child(port, child?, options)
+    }
+}
+
+/// The port, or the reason for `erlang:open_port/2` to raise.
+#[bif(erts_internal:open_port/2, effect = Writes, needs = Os)]
+fn open_port<'p>(cx: &'p Context, target: Term<'p>, settings: Term<'p>) -> Result<Term<'p>> {
+    let Some(options) = Options::parse(cx, settings) else { return Ok(atom!(badopt).into()) };
+    if let Ok((_, name)) = target.decode::<(Atom, Term)>()
+        && name.as_string().is_some_and(|name| name == "ram_file_drv")
+    {
+        return Err(cx.not_implemented(atom!(ram_file_drv)));
+    }
+    let Some(target) = Target::parse(cx, target, &options) else { return Ok(atom!(badarg).into()) };
+    let Ok(port) = cx.open_port(target.endpoint(&options)) else { return Ok(atom!(system_limit).into()) };
+    if let Err(errno) = target.connect(cx, &port, &options) {
+        cx.node().unlink(cx.pid().into(), port.id().into());
+        port.exit(atom!(normal).into());
+        return Ok(error_name(errno).into());
+    }
+    Ok(port.id().into())
+}
+
+#[bif(erl_ddll:loaded_drivers/0, effect = Pure, needs = Nothing)]
+fn loaded_drivers(cx: &Context) -> (Atom, Term<'_>) {
+    (Atom::OK, cx.list(DRIVERS.map(|name| cx.string(name))))
+}
