@@ -7,3 +7,5 @@ mod atomics;
 mod counters;
 mod erts_debug;
 mod maps;
+mod ets;
+mod match_spec;

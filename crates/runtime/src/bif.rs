@@ -2,9 +2,11 @@
 #![allow(unsafe_code)]
 
 use crate::Context;
+use hashbrown::HashMap;
 use purlin_term::layout::NONE;
-use purlin_term::{Result, Term};
+use purlin_term::{Error, Result, Term};
 use std::marker::PhantomData;
+use std::sync::LazyLock;
 
 #[doc(hidden)]
 pub use linkme;
@@ -59,6 +61,31 @@ pub struct Argument<'p>(u64, PhantomData<Term<'p>>);
 #[repr(transparent)]
 pub struct Outcome(pub(crate) u64);
 
+impl Bif {
+    /// The BIF with this name.
+    pub fn find(module: &'static str, function: &'static str, arity: u8) -> Option<&'static Bif> {
+        static BY_NAME: LazyLock<HashMap<(&str, &str, u8), &Bif>> = LazyLock::new(|| {
+            DECLARED.iter().map(|bif| ((bif.module, bif.function, bif.arity), bif)).collect()
+        });
+        BY_NAME.get(&(module, function, arity)).copied()
+    }
+
+    /// Calls a BIF of at most three arguments from Rust. If the BIF fails, the error is `Pending`
+    /// and may be ignored. A `Control` BIF cannot be called this way.
+    #[inline]
+    pub fn call<'p>(&self, cx: &'p Context, arguments: &[Term<'p>]) -> Result<Term<'p>> {
+        if arguments.len() != self.arity.into() || self.arity > 3 || self.effect == Effect::Control {
+            return Err(Error::Badarg);
+        }
+        let register = |at: usize| Argument(arguments.get(at).unwrap_or(&Term::NIL).bits(), PhantomData);
+        match (self.entry)(cx, register(0), register(1), register(2)) {
+            Outcome(NONE) => Err(Error::Pending),
+            // SAFETY: an entry point returns `NONE` or a term that lives as long as its arguments.
+            Outcome(bits) => Ok(unsafe { Term::from_bits(bits) }),
+        }
+    }
+}
+
 /// The body of every entry point.
 #[doc(hidden)]
 #[inline(always)]
@@ -69,7 +96,7 @@ pub fn invoke<'p, const N: usize>(
     body: impl FnOnce([Term<'p>; N]) -> Result<Term<'p>>,
 ) -> Outcome {
     assert_eq!(N, bif.arity.into());
-    // SAFETY: only compiled code makes an `Argument`, and it passes as many terms as the arity says.
+    // SAFETY: only compiled code and `Bif::call` make an `Argument`, and they pass a term for each.
     let arguments = std::array::from_fn(|at| unsafe {
         Term::from_bits(registers.get(at).map_or_else(|| cx.argument(at), |register| register.0))
     });

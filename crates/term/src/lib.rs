@@ -2,6 +2,7 @@
 //! need no process.
 
 mod atom;
+mod binaries;
 mod bits;
 mod compare;
 mod convert;
@@ -32,6 +33,7 @@ mod term;
 pub(crate) mod testing;
 
 pub use atom::{Atom, LazyAtom};
+pub use binaries::SharedBinary;
 pub use bits::{Bits, BitsBuilder, copy_bits};
 pub use convert::{FromTerm, IntoTerm};
 pub use error::{Error, Result};

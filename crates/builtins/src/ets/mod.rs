@@ -1,0 +1,29 @@
+//! Erlang term storage.
+//!
+//! A table identifier is a resource that points at its table, so using one needs no lookup. Locks
+//! are taken in this order: a table's `state`, its subnode's registry, its stripes from first to last.
+
+mod info;
+mod lifecycle;
+mod objects;
+mod options;
+mod registry;
+mod scan;
+mod select;
+mod store;
+mod table;
+mod traverse;
+mod update;
+
+use purlin_runtime::Subnode;
+use registry::Registry;
+
+/// The bytes that a subnode's tables take, apart from the binaries that they share.
+pub(crate) fn memory(subnode: &Subnode) -> usize {
+    subnode.state::<Registry>().all().iter().map(|table| table.bytes()).sum()
+}
+
+/// The number of a subnode's tables.
+pub(crate) fn table_count(subnode: &Subnode) -> usize {
+    subnode.state::<Registry>().count()
+}

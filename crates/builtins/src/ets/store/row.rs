@@ -1,0 +1,120 @@
+//! The objects that a table holds under one key.
+#![allow(unsafe_code)]
+
+use purlin_term::layout::TAG_TUPLE;
+use purlin_term::{Heap, OwnedTerm, Term};
+
+/// One object in a flat block. In a bag, the oldest row of a key holds the later ones.
+pub struct Row(OwnedTerm<Later>);
+
+/// Boxed so that a row without any pays one word.
+type Later = Option<Box<Vec<Row>>>;
+
+/// What to do with one row.
+pub enum Edit {
+    Keep,
+    Delete,
+    Replace(Row),
+}
+
+impl Row {
+    #[inline]
+    pub fn new(object: Term) -> Row {
+        Row(OwnedTerm::with_header(None, object))
+    }
+
+    #[inline]
+    pub fn object(&self) -> Term<'_> {
+        self.0.get()
+    }
+
+    #[inline]
+    pub fn elements(&self) -> &[Term<'_>] {
+        self.object().as_tuple().unwrap_or_default()
+    }
+
+    /// The element at `index`, which a table checks before it stores the row.
+    #[inline]
+    pub fn key(&self, index: usize) -> Term<'_> {
+        self.elements().get(index).copied().unwrap_or(Term::NIL)
+    }
+
+    #[inline]
+    pub fn copy_to<'p>(&self, heap: &'p Heap) -> Term<'p> {
+        self.0.copy_to(heap)
+    }
+
+    /// All objects of the key as a list, oldest first.
+    #[inline]
+    pub fn copy_all_to<'p>(&self, heap: &'p Heap) -> Term<'p> {
+        let later = self.later().iter().rfold(Term::NIL, |tail, row| heap.cons(row.copy_to(heap), tail));
+        heap.cons(self.copy_to(heap), later)
+    }
+
+    #[inline]
+    fn later(&self) -> &[Row] {
+        self.0.header().as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    /// All rows of the key, oldest first.
+    #[inline]
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Row> {
+        std::iter::once(self).chain(self.later())
+    }
+
+    /// The number of rows of the key.
+    #[inline]
+    pub fn count(&self) -> usize {
+        1 + self.later().len()
+    }
+
+    /// The memory of all rows of the key.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        let blocks: usize = self.iter().map(|row| row.0.bytes()).sum();
+        blocks + self.list_bytes()
+    }
+
+    #[inline]
+    fn list_bytes(&self) -> usize {
+        self.0
+            .header()
+            .as_ref()
+            .map_or(0, |later| size_of::<Vec<Row>>() + later.capacity() * size_of::<Row>())
+    }
+
+    /// Adds a row with the same key, and returns the bytes that this takes.
+    pub fn push(&mut self, row: Row) -> usize {
+        let (before, added) = (self.list_bytes(), row.bytes());
+        self.0.header_mut().get_or_insert_default().push(row);
+        added + self.list_bytes() - before
+    }
+
+    /// Edits each row of the key, oldest first, and returns those that are left.
+    pub fn edit(mut self, mut edit: impl FnMut(&Row) -> Edit) -> Option<Row> {
+        let later = self.0.header_mut().take().map(|later| *later).unwrap_or_default();
+        let mut left = std::iter::once(self).chain(later).filter_map(|row| match edit(&row) {
+            Edit::Keep => Some(row),
+            Edit::Delete => None,
+            Edit::Replace(new) => Some(new),
+        });
+        let mut first = left.next()?;
+        let later: Vec<Row> = left.collect();
+        *first.0.header_mut() = (!later.is_empty()).then(|| Box::new(later));
+        Some(first)
+    }
+
+    /// Overwrites an element in place, if both it and `value` are immediates.
+    #[inline]
+    pub fn set_immediate(&mut self, index: usize, value: Term) -> bool {
+        let possible =
+            value.is_immediate() && self.elements().get(index).is_some_and(|old| old.is_immediate());
+        if possible {
+            let tuple = (self.object().bits() - TAG_TUPLE) as *mut u64;
+            // SAFETY: the object is a tuple with such an element, in a block that `self` alone owns.
+            // No other word of the block depends on an immediate.
+            unsafe { tuple.add(1 + index).write(value.bits()) };
+        }
+        possible
+    }
+}
