@@ -41,29 +41,29 @@ numbers(T) ->
 
 errors(T) ->
     ets:insert(T, {a, 1}),
-    [?TRY(ets:insert(T, Bad)) || Bad <- [a, {}, [{b, 1}, c], [{b, 1} | c], [[]]]]
-        ++ [?TRY(ets:lookup_element(T, Key, Position)) || Key <- [a, b], Position <- [0, 3, x]]
-        ++ [?TRY(ets:lookup_element(T, a, 3, default)), ?TRY(ets:delete_object(T, a)), ?TRY(ets:next(T, 0)),
-            ?TRY(ets:slot(T, -1)), ?TRY(ets:slot(T, 1 bsl 40)), ?TRY(ets:safe_fixtable(T, 1)), contents(T)].
+    [[?TRY(ets:insert(T, Bad)) || Bad <- [a, {}, [{b, 1}, c], [{b, 1} | c], [[]]]],
+     [?TRY(ets:lookup_element(T, Key, Position)) || Key <- [a, b], Position <- [0, 3, x]],
+     [?TRY(ets:lookup_element(T, a, 3, default)), ?TRY(ets:delete_object(T, a)), ?TRY(ets:next(T, 0)),
+      ?TRY(ets:slot(T, -1)), ?TRY(ets:slot(T, 1 bsl 40)), ?TRY(ets:safe_fixtable(T, 1)), contents(T)]].
 
 counters(T) ->
     ets:insert(T, {k, 0, 10, text}),
     Operations = [1, {3, -1}, {2, 5, 3, 0}, {3, -20, 0, 7}, [{2, 1}, {2, 1}, {3, 1}], [], 1 bsl 70,
                   [{2, -(1 bsl 70)}, {3, (1 bsl 60) - 1}, {3, 1}], {1, 1}, {5, 1}, {0, 1}, {4, 1}, 1.0,
                   [{2, 1}, {4, 1}], [{2, 1} | x], {2, 1, a, 0}, [1], x],
-    [?TRY(ets:update_counter(T, k, Operation)) || Operation <- Operations]
-        ++ [?TRY(ets:update_counter(T, missing, 1))]
-        ++ [?TRY(ets:update_counter(T, new, 2, Default)) || Default <- [x, {x}, {x, y}, {x, 1}, {x, 100}]]
-        ++ [contents(T)].
+    [[?TRY(ets:update_counter(T, k, Operation)) || Operation <- Operations],
+     [?TRY(ets:update_counter(T, missing, 1))],
+     [?TRY(ets:update_counter(T, new, 2, Default)) || Default <- [x, {x}, {x, y}, {x, 1}, {x, 100}]],
+     [contents(T)]].
 
 elements(T) ->
     ets:insert(T, {k, a, b}),
     Changes = [{2, x}, {3, {boxed, "text"}}, [{2, 1}, {3, 2}, {2, [3]}], [], {1, x}, {4, x}, [{2, y}, {0, x}], x,
                {2, 3, 4}],
-    [{?TRY(ets:update_element(T, k, Change)), ets:lookup(T, k)} || Change <- Changes]
-        ++ [?TRY(ets:update_element(T, missing, {2, x}))]
-        ++ [?TRY(ets:update_element(T, new, {2, x}, Default)) || Default <- [x, {x}, {a, b, c}]]
-        ++ [contents(T)].
+    [[{?TRY(ets:update_element(T, k, Change)), ets:lookup(T, k)} || Change <- Changes],
+     [?TRY(ets:update_element(T, missing, {2, x}))],
+     [?TRY(ets:update_element(T, new, {2, x}, Default)) || Default <- [x, {x}, {a, b, c}]],
+     [contents(T)]].
 
 walk(_, '$end_of_table', _) -> [];
 walk(T, {Key, Objects}, Next) -> [Objects | walk(T, ets:Next(T, Key), Next)];
@@ -120,8 +120,8 @@ shared(T) ->
          || N <- lists:seq(1, 3000)]
     end,
     Monitors = [spawn_monitor(fun() -> Work(Id) end) || Id <- [1, 2, 3, 4]],
-    [receive {'DOWN', Monitor, _, _, Reason} -> Reason end || {_, Monitor} <- Monitors]
-        ++ [ets:info(T, size), erlang:phash2(contents(T))].
+    [[receive {'DOWN', Monitor, _, _, Reason} -> Reason end || {_, Monitor} <- Monitors],
+     [ets:info(T, size), erlang:phash2(contents(T))]].
 
 key_position(Type) ->
     T = ets:new(t, [Type, {keypos, 2}]),

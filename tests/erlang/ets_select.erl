@@ -42,20 +42,20 @@ specs() ->
 digest(Results) -> {length(Results), erlang:phash2(Results)}.
 
 searches(T) ->
-    [{digest(order(T, ets:select(T, Spec))), digest(order(T, ets:select_reverse(T, Spec))),
-      ets:select_count(T, [{Head, Guards, [true]} || {Head, Guards, _} <- Spec])}
-     || Spec <- specs()]
-        ++ [order(T, ets:match(T, {{'$7', 0}, '$2'})), ets:match_object(T, {{a, 1}, '_'}),
-            ets:select_count(T, ?ALL)].
+    [[{digest(order(T, ets:select(T, Spec))), digest(order(T, ets:select_reverse(T, Spec))),
+       ets:select_count(T, [{Head, Guards, [true]} || {Head, Guards, _} <- Spec])}
+      || Spec <- specs()],
+     [order(T, ets:match(T, {{'$7', 0}, '$2'})), ets:match_object(T, {{a, 1}, '_'}),
+      ets:select_count(T, ?ALL)]].
 
 drain('$end_of_table', _) -> [];
 drain({Results, Continuation}, Function) -> Results ++ drain(ets:Function(Continuation), Function).
 
 chunks(T) ->
-    [digest(order(T, drain(ets:Function(T, Spec, Limit), Function)))
-     || Function <- [select, select_reverse], Spec <- specs(), Limit <- [1, 2, 100]]
-        ++ [order(T, drain(ets:Function(T, {{a, '$1'}, '_'}, 2), Function)) || Function <- [match, match_object]]
-        ++ [length(element(1, ets:select(T, ?ALL, 5))), element(2, ets:select(T, [{{1, '_'}, [], [x]}], 1))].
+    [[digest(order(T, drain(ets:Function(T, Spec, Limit), Function)))
+      || Function <- [select, select_reverse], Spec <- specs(), Limit <- [1, 2, 100]],
+     [order(T, drain(ets:Function(T, {{a, '$1'}, '_'}, 2), Function)) || Function <- [match, match_object]],
+     [length(element(1, ets:select(T, ?ALL, 5))), element(2, ets:select(T, [{{1, '_'}, [], [x]}], 1))]].
 
 repair(T) ->
     {First, Continuation} = ets:select(T, ?ALL, 3),
@@ -69,20 +69,20 @@ deletes(T) ->
      ets:lookup(T, {b, 1}), digest(order(T, ets:tab2list(T))), ets:select_delete(T, [{'_', [], [true]}])].
 
 replaces(T) ->
-    [?TRY(ets:select_replace(T, [Clause]))
-     || Clause <- [{{{a, '$1'}, '$2'}, [], [{{{{a, '$1'}}, {'*', '$2', 10}, extra}}]},
-                   {{1, one}, [], [{const, {1, changed}}]}, {'_', [], ['$_']},
-                   {{'_', two}, [], [{{{element, 1, '$_'}, [second]}}]},
-                   {{'$1', '$2'}, [], [{{'$2', '$1'}}]}, {{'_', '_'}, [], [{{'_', 1}}]}, {{1, '_'}, [], [x]},
-                   {{'$1', '_'}, [], [{const, {'$1', 1}}]}, {{1, '_'}, [], [{{1.0, 1}}]}]]
-        ++ [digest(order(T, ets:tab2list(T)))].
+    [[?TRY(ets:select_replace(T, [Clause]))
+      || Clause <- [{{{a, '$1'}, '$2'}, [], [{{{{a, '$1'}}, {'*', '$2', 10}, extra}}]},
+                    {{1, one}, [], [{const, {1, changed}}]}, {'_', [], ['$_']},
+                    {{'_', two}, [], [{{{element, 1, '$_'}, [second]}}]},
+                    {{'$1', '$2'}, [], [{{'$2', '$1'}}]}, {{'_', '_'}, [], [{{'_', 1}}]}, {{1, '_'}, [], [x]},
+                    {{'$1', '_'}, [], [{const, {'$1', 1}}]}, {{1, '_'}, [], [{{1.0, 1}}]}]],
+     [digest(order(T, ets:tab2list(T)))]].
 
 errors(T) ->
     {_, Continuation} = ets:select(T, ?ALL, 1),
-    [?TRY(ets:select(T, Spec)) || Spec <- [x, [x], [{'_', [], []}], [{'_', [], ['$1']}], [{'_', [{f}], [x]}]]]
-        ++ [?TRY(ets:select(T, ?ALL, Limit)) || Limit <- [0, -1, x]]
-        ++ [?TRY(ets:select(Bad)) || Bad <- [x, {}, {T}, {x}, '$end_of_table']]
-        ++ [?TRY(ets:match(T, {#{'$1' => 1}})), ets:delete(T), ?TRY(ets:select(Continuation))].
+    [[?TRY(ets:select(T, Spec)) || Spec <- [x, [x], [{'_', [], []}], [{'_', [], ['$1']}], [{'_', [{f}], [x]}]]],
+     [?TRY(ets:select(T, ?ALL, Limit)) || Limit <- [0, -1, x]],
+     [?TRY(ets:select(Bad)) || Bad <- [x, {}, {T}, {x}, '$end_of_table']],
+     [?TRY(ets:match(T, {#{'$1' => 1}})), ets:delete(T), ?TRY(ets:select(Continuation))]].
 
 large(T) ->
     ets:delete_all_objects(T),

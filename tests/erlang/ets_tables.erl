@@ -24,12 +24,12 @@ options() ->
         [Item || {Name, _} = Item <- ets:info(ets:new(t, Options)),
                  not lists:member(Name, [id, memory, owner, write_concurrency, decentralized_counters])]
     end,
-    [?TRY(Describe(Options))
-     || Options <- [[], [bag, set], [ordered_set, public, protected, {keypos, 3}], [duplicate_bag, compressed],
-                    [{read_concurrency, true}], [private, {read_concurrency, true}], [{heir, none}],
-                    [{heir, dead(), data}], [unknown], [{keypos, 0}], [{heir, self()}], [{heir, a, b}],
-                    [{write_concurrency, 1}], [{decentralized_counters, 1}], [set | bag], set]]
-        ++ [?TRY(ets:new("t", []))].
+    [[?TRY(Describe(Options))
+      || Options <- [[], [bag, set], [ordered_set, public, protected, {keypos, 3}], [duplicate_bag, compressed],
+                     [{read_concurrency, true}], [private, {read_concurrency, true}], [{heir, none}],
+                     [{heir, dead(), data}], [unknown], [{keypos, 0}], [{heir, self()}], [{heir, a, b}],
+                     [{write_concurrency, 1}], [{decentralized_counters, 1}], [set | bag], set]],
+     [?TRY(ets:new("t", []))]].
 
 identifiers() ->
     T = ets:new(t, []),
@@ -76,8 +76,8 @@ gifts() ->
     Self = self(),
     T = ets:new(t, [private, {heir, Self, returned}]),
     Receiver = spawn(fun() -> Self ! {received, transfer(T)} end),
-    [?TRY(ets:give_away(T, To, gift)) || To <- [Self, dead(), name, Receiver]]
-        ++ [receive {received, What} -> What end, transfer(T)].
+    [[?TRY(ets:give_away(T, To, gift)) || To <- [Self, dead(), name, Receiver]],
+     [receive {received, What} -> What end, transfer(T)]].
 
 changes() ->
     T = ets:new(t, []),
@@ -95,8 +95,8 @@ fixation() ->
                 {Time =< erlang:monotonic_time(), [{Pid =:= self(), Count} || {Pid, Count} <- Fixers]}
         end
     end,
-    [{ets:safe_fixtable(T, Fix), Counts()} || Fix <- [false, true, true, false, false, false]]
-        ++ [elsewhere(fun() -> ets:safe_fixtable(T, true) end), Counts()].
+    [[{ets:safe_fixtable(T, Fix), Counts()} || Fix <- [false, true, true, false, false, false]],
+     [elsewhere(fun() -> ets:safe_fixtable(T, true) end), Counts()]].
 
 binaries() ->
     T = ets:new(t, [bag]),

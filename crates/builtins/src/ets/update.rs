@@ -51,13 +51,14 @@ impl<'p> Editor<'_, 'p> {
     }
 }
 
-fn open_set<'p>(cx: &'p Context, id: Term<'p>, default: Option<Term<'p>>) -> Result<Open<'p>> {
+/// The table, unless it is a bag.
+#[inline]
+fn open_set<'p>(cx: &'p Context, id: Term<'p>, default: Option<Term<'p>>) -> Result<Option<Open<'p>>> {
     let table = open(cx, id, Access::Write)?;
-    match default {
-        Some(default) if !default.is_tuple() => Err(Error::Badarg),
-        _ if !table.settings.kind.is_set() => Err(cx.badarg(atom!(table_type))),
-        _ => Ok(table),
+    if default.is_some_and(|default| !default.is_tuple()) {
+        return Err(Error::Badarg);
     }
+    Ok(table.settings.kind.is_set().then_some(table))
 }
 
 /// Runs `change` on the object of `key`, or else on `default`, which is then stored.
@@ -160,7 +161,7 @@ fn count<'p>(
     operations: Term<'p>,
     default: Option<Term<'p>>,
 ) -> Result<Term<'p>> {
-    let table = open_set(cx, id, default)?;
+    let table = open_set(cx, id, default)?.ok_or_else(|| cx.badarg(atom!(table_type)))?;
     let result = update(cx, &table, key, default, |editor| {
         if operations.is_tuple() {
             Increment::check(editor, operations)?.apply(editor)
@@ -205,7 +206,7 @@ fn set_elements<'p>(
     changes: Term<'p>,
     default: Option<Term<'p>>,
 ) -> Result<bool> {
-    let table = open_set(cx, id, default)?;
+    let table = open_set(cx, id, default)?.ok_or(Error::Badarg)?;
     let updated = update(cx, &table, key, default, |editor| {
         let checked = check_each(changes, |change| {
             let (position, value): (Term, Term) = change.decode()?;

@@ -53,9 +53,8 @@ fn match_spec_test<'p>(
     if let Some(function) = actions.unsupported {
         return Err(cx.not_implemented((atom!(match_spec_test), function)));
     }
-    let flags = match actions.flags.contains(&atom!(exception_trace)) {
-        true => cx.list([atom!(return_trace), atom!(exception_trace)]),
-        false => cx.list(actions.flags.first().copied()),
-    };
+    let flags = cx.list(
+        [atom!(return_trace), atom!(exception_trace)].into_iter().filter(|flag| actions.flags.contains(flag)),
+    );
     Ok(cx.term((Atom::OK, cx.copy(actions.message.unwrap_or(result)), flags, Term::NIL)))
 }

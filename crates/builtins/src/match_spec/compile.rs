@@ -72,13 +72,15 @@ impl<'c> Compiler<'c> {
             self.expression(guard, true, &mut steps)?;
             steps.push(Step::Guard);
         }
+        if self.dialect == Dialect::Table && !body.is_cons() {
+            return Err("Body clause does not return anything.".into());
+        }
         steps.push(Step::Body);
         for expression in expressions(body)? {
             self.expression(expression, false, &mut steps)?;
             steps.push(Step::Drop);
         }
         match self.dialect {
-            Dialect::Table if body.is_nil() => return Err("Body clause does not return anything.".into()),
             Dialect::Table => drop(steps.pop()),
             Dialect::Trace => steps.push(Step::Constant(self.constant(Term::TRUE))),
         }
