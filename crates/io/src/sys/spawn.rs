@@ -46,6 +46,9 @@ impl Program<'_> {
                 for (fd, number) in self.descriptors {
                     check(libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), *number))?;
                 }
+                // Descriptors that the node itself inherited may not be marked close-on-exec.
+                let unused = self.descriptors.iter().map(|&(_, number)| number + 1).fold(3, i32::max);
+                check(libc::posix_spawn_file_actions_addclosefrom_np(actions, unused))?;
                 if let Some(directory) = self.directory {
                     check(libc::posix_spawn_file_actions_addchdir_np(actions, directory.as_ptr()))?;
                 }

@@ -1,0 +1,68 @@
+//! The BIFs of features that Purlin lacks: tracing, native coverage, loadable drivers and BEAM's internals.
+
+use purlin_runtime::{Context, bif};
+use purlin_term::{Atom, Error, Result, Term, atom};
+
+/// Declares BIFs that raise `{not_implemented, {Module, Function, Arity}}`.
+macro_rules! not_implemented {
+    ($($module:ident: $($function:ident/$arity:tt)*;)*) => {
+        $($(not_implemented!(@arity $module $function $arity);)*)*
+    };
+    (@arity $module:ident $function:ident 0) => { not_implemented!(@one $module $function 0); };
+    (@arity $module:ident $function:ident 1) => { not_implemented!(@one $module $function 1 _a); };
+    (@arity $module:ident $function:ident 2) => { not_implemented!(@one $module $function 2 _a _b); };
+    (@arity $module:ident $function:ident 3) => { not_implemented!(@one $module $function 3 _a _b _c); };
+    (@arity $module:ident $function:ident 4) => { not_implemented!(@one $module $function 4 _a _b _c _d); };
+    (@arity $module:ident $function:ident 5) => { not_implemented!(@one $module $function 5 _a _b _c _d _e); };
+    (@one $module:ident $function:ident $arity:tt $($argument:ident)*) => {
+        const _: () = {
+            #[bif($module:$function/$arity, effect = Reads, needs = Nothing)]
+            fn raise(cx: &Context $(, $argument: Term)*) -> Result<Atom> {
+                Err(cx.not_implemented((atom!($module), atom!($function), $arity)))
+            }
+        };
+    };
+}
+
+not_implemented! {
+    erl_ddll: demonitor/1 format_error_int/1 info/2 monitor/2 try_load/3 try_unload/2;
+    erl_tracer: enabled/3 trace/5;
+    erts_debug: breakpoint/2 dirty/3 dirty_cpu/2 dirty_io/2 disassemble/1 dist_ext_to_term/2;
+    erts_debug: get_internal_state/1 set_internal_state/2 instructions/0 map_info/1;
+    erts_debug: lcnt_clear/0 lcnt_collect/0 lcnt_control/1 lcnt_control/2;
+    erts_internal: trace/3 trace/4 trace_info/3 trace_pattern/3 trace_pattern/4;
+    erts_internal: trace_session_create/3 trace_session_destroy/1;
+    erts_internal: gather_alloc_histograms/1 gather_carrier_info/1 system_check/1;
+    erts_trace_cleaner: send_trace_clean_signal/1;
+}
+
+/// There is no interpreter, and no thread for auxiliary work.
+#[bif(erts_debug:interpreter_size/0, effect = Pure, needs = Nothing)]
+#[bif(erts_internal:no_aux_work_threads/0, effect = Pure, needs = Nothing)]
+fn none() -> u8 {
+    0
+}
+
+#[bif(code:coverage_support/0, effect = Pure, needs = Nothing)]
+fn coverage_support() -> bool {
+    false
+}
+
+// Where `coverage_support/0` is false, the others are documented to raise `badarg`.
+
+#[bif(code:get_coverage_mode/0, effect = Pure, needs = Nothing)]
+fn coverage_mode() -> Result<Atom> {
+    Err(Error::Badarg)
+}
+
+#[bif(code:get_coverage_mode/1, effect = Pure, needs = Nothing)]
+#[bif(code:set_coverage_mode/1, effect = Pure, needs = Nothing)]
+#[bif(code:reset_coverage/1, effect = Pure, needs = Nothing)]
+fn control_coverage(_argument: Term) -> Result<Atom> {
+    Err(Error::Badarg)
+}
+
+#[bif(code:get_coverage/2, effect = Pure, needs = Nothing)]
+fn coverage(_level: Term, _module: Term) -> Result<Atom> {
+    Err(Error::Badarg)
+}
