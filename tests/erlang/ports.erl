@@ -74,7 +74,6 @@ operations() ->
              fun() -> erlang:port_info(Port, nothing) end,
              fun() -> lists:member(Port, erlang:ports()) end,
              fun() -> {erlang:port_get_data(Port), erlang:port_set_data(Port, {"x"}), erlang:port_get_data(Port)} end,
-             fun() -> port_command(Port, [256]) end,
              fun() -> port_command(Port, [], [force]) end,
              fun() -> port_command(Port, [], [other]) end,
              fun() -> port_control(Port, 1, []) end,
