@@ -1,5 +1,6 @@
 //! Making, naming, fixing, handing over and deleting tables.
 
+use super::LONG_WORK_OBJECTS;
 use super::options::{self, Options};
 use super::registry::Registry;
 use super::store::Stripe;
@@ -9,9 +10,6 @@ use purlin_runtime::{Context, Node, Owned, bif, clock};
 use purlin_term::{Atom, Error, Handle, Heap, List, Pid, Reference, Result, Term, atom};
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
-
-/// Freeing more objects than this is long work.
-const OBJECTS_FREED_IN_PLACE: usize = 20_000;
 
 /// Passes a table to its heir, or deletes it, when its owner exits.
 struct Ownership(Handle<Table>);
@@ -78,7 +76,7 @@ fn destroy(node: &'static Node, table: &Table, mut state: MutexGuard<State>) -> 
 fn free(cx: &Context, stripes: Vec<Stripe>) -> usize {
     let objects = stripes.iter().map(Stripe::objects).sum();
     cx.charge(objects / 4);
-    if objects > OBJECTS_FREED_IN_PLACE {
+    if objects > LONG_WORK_OBJECTS {
         cx.long_work(|| drop(stripes));
     }
     objects

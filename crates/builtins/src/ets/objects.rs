@@ -1,10 +1,11 @@
 //! Inserting, finding and deleting objects by key.
 
+use super::LONG_WORK_OBJECTS;
 use super::options::{self, Kind};
 use super::store::{Edit, Probe, Reader, Row, Stripe, Writer};
 use super::table::{Access, Table, open};
 use purlin_runtime::{Context, bif};
-use purlin_term::{Error, ListBuilder, Result, Term, atom};
+use purlin_term::{Error, List, ListBuilder, Result, Term, atom};
 use smallvec::SmallVec;
 
 /// Words that are copied for one reduction.
@@ -38,7 +39,11 @@ fn insert_objects<'p>(cx: &'p Context, id: Term<'p>, objects: Term<'p>, only_new
     let table = open(cx, id, Access::Write)?;
     let object = match objects.as_cons() {
         Some((object, rest)) if rest.is_nil() => object,
-        _ if objects.is_list() => return insert_list(cx, &table, objects, only_new),
+        _ if objects.is_list() => {
+            let objects = objects.decode::<List>()?;
+            let insert = || insert_list(cx, &table, objects, only_new);
+            return if objects.len() > LONG_WORK_OBJECTS { cx.long_work(insert) } else { insert() };
+        }
         _ => objects,
     };
     let (key, row) = (table.key_of(object)?, Row::new(object));
@@ -52,9 +57,9 @@ fn insert_objects<'p>(cx: &'p Context, id: Term<'p>, objects: Term<'p>, only_new
     Ok(true)
 }
 
-fn insert_list(cx: &Context, table: &Table, objects: Term, only_new: bool) -> Result<bool> {
-    let mut rows = SmallVec::<[(Probe, Row); 8]>::new();
-    for object in objects.as_list().ok_or(Error::Badarg)? {
+fn insert_list(cx: &Context, table: &Table, objects: List, only_new: bool) -> Result<bool> {
+    let mut rows = SmallVec::<[(Probe, Row); 8]>::with_capacity(objects.len());
+    for object in objects {
         rows.push((table.store.keys.probe(table.key_of(object)?), Row::new(object)));
     }
     cx.charge(rows.len());

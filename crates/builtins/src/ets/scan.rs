@@ -1,5 +1,6 @@
 //! Running a match specification over a table, in batches that each hold one stripe's lock.
 
+use super::LONG_WORK_OBJECTS;
 use super::store::{Cut, Edit, Keys, Probe, Reader, Row, Stripe, Writer};
 use super::table::Table;
 use crate::match_spec::{Matcher, Spec, is_ground, is_wildcard};
@@ -10,8 +11,6 @@ use std::ops::ControlFlow::{Break, Continue};
 
 /// Objects examined under one lock. All those of a key go in the same batch.
 const BATCH_OBJECTS: usize = 512;
-/// Examining more objects than this is long work.
-const OBJECTS_IN_PLACE: usize = 20_000;
 
 /// What to do with the objects that match.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,7 +135,7 @@ impl<'p: 'c, 'c> Scan<'p, 'c> {
             Ok(true)
         };
         let mut more = true;
-        while more && self.examined < OBJECTS_IN_PLACE {
+        while more && self.examined < LONG_WORK_OBJECTS {
             more = advance(self)?;
         }
         if more {
