@@ -1,11 +1,16 @@
 //! Built-in functions, one Rust module for each Erlang module.
 
-mod erlang;
-mod lists;
-mod math;
 mod atomics;
+mod binary;
+mod bulk;
 mod counters;
+mod erlang;
 mod erts_debug;
-mod maps;
 mod ets;
+mod lists;
+mod maps;
 mod match_spec;
+mod math;
+mod re;
+mod unicode;
+mod zlib;

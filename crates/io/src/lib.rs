@@ -6,6 +6,7 @@ mod os;
 mod poller;
 mod port;
 mod posix;
+mod prim_buffer;
 mod signals;
 mod sys;
 mod transfer;

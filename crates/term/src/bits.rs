@@ -96,7 +96,11 @@ impl<'p> Bits<'p> {
     /// The bits from a byte's top, a last partial byte filled with zeros. Borrowed if whole and aligned.
     #[inline]
     pub fn bytes(self) -> Cow<'p, [u8]> {
-        if (self.start | self.len).is_multiple_of(8) { self.storage().0.into() } else { self.realigned().into() }
+        if (self.start | self.len).is_multiple_of(8) {
+            self.storage().0.into()
+        } else {
+            self.realigned().into()
+        }
     }
 
     fn realigned(self) -> Vec<u8> {
@@ -231,11 +235,28 @@ impl Heap {
     #[inline]
     pub fn binary(&self, bytes: &[u8]) -> Term<'_> {
         if bytes.len() * 8 <= MAX_HEAP_BITS {
-            return self.bits_with(bytes.len() * 8, |target| target.copy_from_slice(bytes));
+            return self.bits_with(bytes.len() * 8, |target| copy_bytes(bytes, target));
         }
         let mut copy = Vec::with_capacity(bytes.len() + PADDING);
         copy.extend_from_slice(bytes);
         self.binary_from_vec(copy)
+    }
+
+    /// The list of `bytes` in front of `tail`, with its cells in one block.
+    #[inline]
+    pub fn byte_list<'p>(&'p self, bytes: &[u8], tail: Term<'p>) -> Term<'p> {
+        if bytes.is_empty() {
+            return tail;
+        }
+        let cells = self.allocate(2 * bytes.len()).cast::<[u64; 2]>();
+        // SAFETY: a cell was just allocated for each byte, and each is set to a small integer and a list.
+        unsafe {
+            for (at, &byte) in bytes.iter().enumerate() {
+                cells.add(at).write([tagged(byte.into()), cells.add(at + 1) as u64 + TAG_CONS]);
+            }
+            (*cells.add(bytes.len() - 1))[1] = tail.bits();
+            Term::from_bits(cells as u64 | TAG_CONS)
+        }
     }
 
     /// A binary that takes over `bytes`. With eight bytes of spare capacity they are not moved.
@@ -305,14 +326,20 @@ impl Heap {
     fn append_buffer(&self, capacity: usize) -> Bits<'_> {
         let mut bytes = Vec::<u8>::with_capacity(capacity + PADDING);
         let start = bytes.as_mut_ptr() as usize * 8;
-        let owner = self.counted(Kind::Buffer, Shared::bytes(bytes), [tagged(start), tagged(start + capacity * 8)]);
+        let owner =
+            self.counted(Kind::Buffer, Shared::bytes(bytes), [tagged(start), tagged(start + capacity * 8)]);
         Bits { start, len: 0, owner }
     }
 
     /// `base` followed by `extra` bits, which `fill` writes from the given bit offset. If `base` came
     /// from this function and nothing has been appended to it yet, its bytes are not copied.
     #[inline]
-    pub fn append<'p>(&'p self, base: Bits<'p>, extra: usize, fill: impl FnOnce(&mut [u8], usize)) -> Term<'p> {
+    pub fn append<'p>(
+        &'p self,
+        base: Bits<'p>,
+        extra: usize,
+        fill: impl FnOnce(&mut [u8], usize),
+    ) -> Term<'p> {
         let end = base.start + base.len;
         let in_place = base.owner.boxed_kind() == Some(Kind::Buffer)
             && matches!(base.owner.words(), &[_, filled, limit] if filled == tagged(end) && tagged(end + extra) <= limit);
@@ -323,7 +350,10 @@ impl Heap {
         // is filled. No bitstring covers the bits that change.
         unsafe {
             address_in(bits.owner.bits()).add(field::BUFFER_FILLED).write(tagged(end + extra));
-            fill(std::slice::from_raw_parts_mut((end / 8) as *mut u8, (end % 8 + extra).div_ceil(8)), end % 8);
+            fill(
+                std::slice::from_raw_parts_mut((end / 8) as *mut u8, (end % 8 + extra).div_ceil(8)),
+                end % 8,
+            );
         }
         self.slice(Kind::Slice, bits)
     }
@@ -332,7 +362,10 @@ impl Heap {
     fn with_room<'p>(&'p self, base: Bits<'p>, extra: usize) -> Bits<'p> {
         let buffer = self.append_buffer(((base.len + extra).div_ceil(8) * 2).max(FIRST_APPEND_BYTES));
         // SAFETY: the new buffer is larger than `base`, and nothing else refers to it.
-        base.copy_to(unsafe { std::slice::from_raw_parts_mut((buffer.start / 8) as *mut u8, base.byte_len()) }, 0);
+        base.copy_to(
+            unsafe { std::slice::from_raw_parts_mut((buffer.start / 8) as *mut u8, base.byte_len()) },
+            0,
+        );
         Bits { len: base.len, ..buffer }
     }
 }
@@ -388,12 +421,16 @@ mod tests {
     #[test]
     fn copying_changes_exactly_the_bits_asked_for() {
         let source = [0xA7, 0x19, 0xE4, 0x5B, 0xC2, 0x3D];
-        for (from, to, len) in (0..9).flat_map(|f| (0..9).flat_map(move |t| (0..40).map(move |l| (f, t, l)))) {
+        for (from, to, len) in (0..9).flat_map(|f| (0..9).flat_map(move |t| (0..40).map(move |l| (f, t, l))))
+        {
             let mut target = [0x55; 7];
             copy_bits(&source, from, &mut target, to, len);
             for at in 0..56 {
                 let inside = (to..to + len).contains(&at);
-                assert_eq!(bit(&target, at), if inside { bit(&source, at - to + from) } else { at as u8 % 2 });
+                assert_eq!(
+                    bit(&target, at),
+                    if inside { bit(&source, at - to + from) } else { at as u8 % 2 }
+                );
             }
         }
     }

@@ -99,12 +99,19 @@ impl Chunk<'_> {
 
 /// The number of bytes in iodata.
 pub fn size(term: Term) -> Result<usize> {
-    let mut total = 0usize;
+    measure(term).map(|(bytes, _)| bytes)
+}
+
+/// The numbers of bytes and of chunks in iodata.
+#[inline]
+pub fn measure(term: Term) -> Result<(usize, usize)> {
+    let (mut bytes, mut chunks) = (0usize, 0);
     for_each(term, |chunk| {
-        total = total.checked_add(chunk.bit_len() / 8).ok_or(Error::SystemLimit)?;
+        bytes = bytes.checked_add(chunk.bit_len() / 8).ok_or(Error::SystemLimit)?;
+        chunks += 1;
         Ok(())
     })?;
-    Ok(total)
+    Ok((bytes, chunks))
 }
 
 /// Appends the bytes of iodata. After an error, `target` may hold some of them.
@@ -129,23 +136,37 @@ pub fn to_bytes(term: Term<'_>) -> Result<Cow<'_, [u8]>> {
 
 /// Iodata as one binary.
 pub fn to_binary<'p>(heap: &'p Heap, term: Term<'p>) -> Result<Term<'p>> {
+    to_binary_if_quick(heap, term)?.map_or_else(|| Ok(heap.binary_from_vec(flatten(term)?)), Ok)
+}
+
+/// Iodata as one binary, unless that takes more than a short copy.
+#[inline]
+pub fn to_binary_if_quick<'p>(heap: &'p Heap, term: Term<'p>) -> Result<Option<Term<'p>>> {
     if unwrapped(term).as_binary().is_some() {
-        return Ok(unwrapped(term));
+        return Ok(Some(unwrapped(term)));
     }
     let mut scratch = [0; SCRATCH_BYTES];
     let mut len = 0;
     let gathered = for_each(term, |chunk| {
-        if len + chunk.bit_len() > SCRATCH_BYTES * 8 {
+        if len * 8 + chunk.bit_len() > SCRATCH_BYTES * 8 {
             return Err(Error::SystemLimit);
         }
-        chunk.copy_to(&mut scratch, len);
-        len += chunk.bit_len();
+        chunk.copy_to(&mut scratch, len * 8);
+        len += chunk.bit_len() / 8;
         Ok(())
     });
     match gathered {
-        Err(Error::SystemLimit) => Ok(heap.binary_from_vec(flatten(term)?)),
-        _ => gathered.map(|()| heap.binary(&scratch[..len / 8])),
+        Err(Error::SystemLimit) => Ok(None),
+        _ => gathered.map(|()| Some(heap.binary(&scratch[..len]))),
     }
+}
+
+/// The bytes of iodata whose `size` is known, with room to become a binary without being moved.
+pub fn flatten_sized(term: Term, size: usize) -> Result<Vec<u8>> {
+    Bits::check_len(size.saturating_mul(8))?;
+    let mut bytes = Vec::with_capacity(size + Bits::PADDING);
+    append_to(term, &mut bytes)?;
+    Ok(bytes)
 }
 
 /// A bitstring list as one bitstring.
@@ -174,11 +195,7 @@ fn unwrapped(term: Term) -> Term {
 }
 
 fn flatten(term: Term) -> Result<Vec<u8>> {
-    let size = size(term)?;
-    Bits::check_len(size.saturating_mul(8))?;
-    let mut bytes = Vec::with_capacity(size + Bits::PADDING);
-    append_to(term, &mut bytes)?;
-    Ok(bytes)
+    flatten_sized(term, size(term)?)
 }
 
 #[cfg(test)]

@@ -2,19 +2,21 @@
 
 mod arithmetic;
 mod atom_text;
-mod external;
-mod number_text;
-mod printing;
-mod comparison;
-mod lists;
-mod tuples;
-mod types;
+pub(crate) mod binaries;
 mod c_library;
 mod calendar;
+mod checksums;
+mod comparison;
+mod external;
+mod lists;
 mod memory;
+mod number_text;
+mod printing;
 mod statistics;
 mod system_flag;
 mod system_info;
 mod time;
 mod tracing;
+mod tuples;
+mod types;
 mod unsupported;

@@ -4,7 +4,7 @@
 
 use super::{Segment, SegmentKind, Size, half};
 use crate::layout::MAX_HEAP_BITS;
-use crate::{Atom, Bits, Error, Heap, Term, atom, copy_bits};
+use crate::{Atom, Bits, Error, Heap, Term, atom, copy_bits, number};
 
 /// Why a segment could not be built.
 #[derive(Clone, Copy)]
@@ -178,24 +178,13 @@ impl<'p> Part<'_, 'p> {
         if !matches!(len, 16 | 32 | 64) {
             return Err(self.bad(atom!(invalid), Term::small(len as i64)));
         }
-        let value = match (self.value.as_float(), self.value.as_small(), self.value.as_big()) {
-            (Some(value), ..) => value,
-            // Rounding through 64 bits could give another result.
-            (_, Some(value), _) if len == 32 => return Ok((value as f32).to_bits().into()),
-            (_, Some(value), _) => value as f64,
-            (.., Some(big)) => {
-                let magnitude =
-                    big.digits.iter().rfold(0.0, |high, &digit| high * 2f64.powi(64) + digit as f64);
-                if magnitude.is_infinite() {
-                    return Err(self.bad(atom!(no_float), self.value));
-                }
-                if big.negative { -magnitude } else { magnitude }
-            }
-            _ => return Err(self.bad_type()),
-        };
+        let problem =
+            || if self.value.is_integer() { self.bad(atom!(no_float), self.value) } else { self.bad_type() };
+        let value = number::to_float(self.value).ok_or_else(problem)?;
         Ok(match len {
             16 => half::encode(value).into(),
-            32 => (value as f32).to_bits().into(),
+            // Rounding an integer through 64 bits could give another result.
+            32 => self.value.as_small().map_or(value as f32, |small| small as f32).to_bits().into(),
             _ => value.to_bits(),
         })
     }

@@ -1,11 +1,9 @@
 //! Reads the value of a segment that is being matched.
 
 use super::half;
+use crate::number::MAX_DIGITS;
 use crate::{Bits, Error, Heap, Result, Term};
 use smallvec::SmallVec;
-
-/// The most words in an integer's magnitude.
-const MAX_DIGITS: usize = (1 << 16) - 1;
 
 /// The integer that all of `bits` hold. `SystemLimit` if it is too large to be a term.
 pub fn read_integer<'p>(heap: &'p Heap, bits: Bits, signed: bool, little: bool) -> Result<Term<'p>> {

@@ -1,0 +1,108 @@
+//! Makes PCRE2 read a pattern as PCRE 8, the library of OTP 27, does.
+//!
+//! PCRE 8 takes as literals several things that PCRE2 refuses or gives a meaning: an unknown escape, `\x`
+//! with no digits, a hyphen after a set such as `\w` in a class, and `{,n}` or a quantifier with blanks.
+
+use memchr::memmem;
+
+/// A pattern for PCRE2.
+#[derive(Default)]
+pub struct Translation {
+    pub pattern: Vec<u8>,
+    /// Where each change ends in `pattern`, and in the source.
+    changes: Vec<(usize, usize)>,
+}
+
+impl Translation {
+    pub fn new(source: &[u8]) -> Translation {
+        let source = &source[..memchr::memchr(0, source).unwrap_or(source.len())];
+        let mut translation = Translation::default();
+        let (mut at, mut in_class, mut after_set) = (0, false, false);
+        while at < source.len() {
+            let rest = &source[at..];
+            let len = token_len(rest, in_class).min(rest.len());
+            let token = &rest[..len];
+            let literal = match *token {
+                [b'\\', b'x'] if !rest.get(2).is_some_and(u8::is_ascii_hexdigit) => Some(0),
+                [b'\\', letter] if b"FIJMOTYijmqy".contains(&letter) => Some(letter),
+                [b'\\', letter] if in_class && b"ABCGKRXZgkz".contains(&letter) => Some(letter),
+                [b'-'] if after_set => Some(b'-'),
+                [b'{'] if !in_class && is_loose_quantifier(&rest[1..]) => Some(b'{'),
+                _ => None,
+            };
+            after_set = in_class
+                && match token {
+                    [b'\\', letter, ..] => b"DHPSVWdhpsvw".contains(letter),
+                    _ => token.starts_with(b"[:"),
+                };
+            in_class = if in_class { token != b"]" } else { token[0] == b'[' };
+            at += len;
+            match literal {
+                Some(byte) => {
+                    translation.pattern.extend(format!("\\x{byte:02X}").bytes());
+                    translation.changes.push((translation.pattern.len(), at));
+                }
+                None => translation.pattern.extend(token),
+            }
+        }
+        translation
+    }
+
+    /// The position in the source that `offset` in the pattern came from.
+    pub fn source_offset(&self, offset: usize) -> usize {
+        let last = self.changes.iter().rfind(|(end, _)| *end <= offset);
+        last.map_or(offset, |(end, source_end)| offset - end + source_end)
+    }
+}
+
+/// The length of the run at the start of `rest` that is kept or changed as one.
+fn token_len(rest: &[u8], in_class: bool) -> usize {
+    let through = |end: &[u8]| memmem::find(&rest[2..], end).map_or(rest.len(), |at| 2 + at + end.len());
+    match rest {
+        [b'\\', b'Q', ..] => through(b"\\E"),
+        [b'\\', b'p' | b'P' | b'x' | b'o', b'{', ..] => through(b"}"),
+        [b'\\', b'c' | b'p' | b'P', ..] => 3,
+        [b'\\', ..] => 2,
+        [b'[', b':', name @ ..] if in_class => {
+            let len =
+                name.iter().take_while(|byte| byte.is_ascii_alphabetic() || b"^<>".contains(byte)).count();
+            if name[len..].starts_with(b":]") { len + 4 } else { 1 }
+        }
+        _ if in_class => 1,
+        [b'(', b'?', b'#', ..] => through(b")"),
+        [b'[', b'^', b']', ..] => 3,
+        [b'[', b'^' | b']', ..] => 2,
+        _ => 1,
+    }
+}
+
+/// Whether what follows a brace is a quantifier only to PCRE2.
+fn is_loose_quantifier(rest: &[u8]) -> bool {
+    let len = rest.iter().take_while(|byte| byte.is_ascii_digit() || b", \t".contains(byte)).count();
+    rest.get(len) == Some(&b'}') && (rest[0] == b',' || rest[..len].iter().any(u8::is_ascii_whitespace))
+}
+
+/// PCRE 8's words for a PCRE2 compile error, where they differ. Programs match on them.
+pub fn message(code: i32) -> Option<&'static str> {
+    Some(match code - 100 {
+        9 => "nothing to repeat",
+        14 => "missing )",
+        18 => "missing ) after comment",
+        22 => "unmatched parentheses",
+        24 => "malformed number or name after (?(",
+        25 => "lookbehind assertion is not fixed length",
+        27 => "conditional group contains more than two branches",
+        28 => "assertion expected after (?( or (?(?C)",
+        34 => "character value in \\x{} or \\o{} is too large",
+        37 => "PCRE does not support \\L, \\l, \\N{name}, \\U, or \\u",
+        42 => "syntax error in subpattern name (missing terminator)",
+        43 => "two named subpatterns have the same name",
+        44 => "group name must start with a non-digit",
+        47 => "unknown property name after \\P or \\p",
+        54 => "DEFINE group contains more than one branch",
+        74 => "setting UTF is disabled by the application",
+        78 => "digits missing in \\x{} or \\o{}",
+        _ if code < 0 => "invalid UTF-8 string",
+        _ => return None,
+    })
+}
