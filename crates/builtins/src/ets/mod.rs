@@ -22,13 +22,11 @@ use registry::Registry;
 const LONG_WORK_OBJECTS: usize = 20_000;
 
 /// The bytes that a subnode's tables take, apart from the binaries that they share.
-#[expect(dead_code, reason = "for `erlang:memory` and `erlang:system_info`")]
 pub(crate) fn memory(subnode: &Subnode) -> usize {
     subnode.state::<Registry>().all().iter().map(|table| table.bytes()).sum()
 }
 
 /// The number of a subnode's tables.
-#[expect(dead_code, reason = "for `erlang:memory` and `erlang:system_info`")]
 pub(crate) fn table_count(subnode: &Subnode) -> usize {
     subnode.state::<Registry>().count()
 }
