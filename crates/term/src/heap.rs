@@ -112,6 +112,14 @@ impl Heap {
         self.withheld.set(0);
     }
 
+    /// Overwrites the used nursery with wild pointers, so that a stale term fails at once.
+    pub(crate) fn spoil(&mut self) {
+        let used = (self.top.get() as usize - self.nursery_range().start) / 8;
+        if let Some(Nursery(block)) = &mut self.nursery {
+            block[..used].fill(MaybeUninit::new(0xDEAD_DEAD_DEAD_DEA1));
+        }
+    }
+
     /// Counts `reductions` of work against the time slice.
     #[inline]
     pub fn charge(&self, reductions: usize) {

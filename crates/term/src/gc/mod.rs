@@ -1,1 +1,172 @@
-//! Garbage collection.
+//! Precise, copying, generational collection.
+//!
+//! A minor collection moves every live young term to the process's old space and leaves the young heap
+//! empty. So no old term points at a young one, no write barrier is needed, and the nursery can be
+//! lent to another process. A major collection copies the old space as well.
+#![allow(unsafe_code)]
+
+mod chunks;
+mod collector;
+mod verify;
+
+use crate::copy::Move;
+use crate::layout::*;
+use crate::literal::{LiteralArea, Shareable};
+use crate::{Heap, Word, shared};
+use chunks::Chunks;
+use collector::Collector;
+use std::ops::Range;
+
+/// Shared bytes that an old space may gain before they alone cause a major collection.
+const SHARED_BYTES_ALLOWANCE: usize = 1 << 20;
+
+/// Everything outside the heaps that points into them.
+pub trait Roots {
+    /// Shows each root to `visit`. Unless `all`, roots unchanged since the last collection may be skipped.
+    fn trace(&mut self, all: bool, visit: impl FnMut(&mut Word));
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generation {
+    Minor,
+    Major,
+}
+
+/// The terms of one process that have survived a collection.
+#[derive(Default)]
+pub struct OldSpace {
+    chunks: Chunks,
+    /// Objects that hold a count on something shared.
+    counted: Vec<*mut u64>,
+    shared_bytes: usize,
+    words_after_major: usize,
+    shared_bytes_after_major: usize,
+}
+
+// SAFETY: the space owns all that its pointers refer to, and what it shares is `Send + Sync`.
+unsafe impl Send for OldSpace {}
+
+impl OldSpace {
+    pub fn words(&self) -> usize {
+        self.chunks.words()
+    }
+
+    pub fn capacity_words(&self) -> usize {
+        self.chunks.capacity()
+    }
+
+    /// Major once the space has grown by its live size plus `allowance` words, which keeps the work
+    /// of major collections proportional to what is promoted.
+    #[inline]
+    pub fn due(&self, allowance: usize) -> Generation {
+        let grown = self.words() > 2 * self.words_after_major + allowance
+            || self.shared_bytes > 2 * self.shared_bytes_after_major + SHARED_BYTES_ALLOWANCE;
+        if grown { Generation::Major } else { Generation::Minor }
+    }
+
+    /// Empties `young`, keeping what `roots` lead to, and returns the number of words copied.
+    /// With `verify`, it checks what it copied and spoils what it left.
+    ///
+    /// # Safety
+    /// `roots` must show every word that is used afterwards, and each must be a term of `young`, of
+    /// this space or of literal space.
+    pub unsafe fn collect(
+        &mut self,
+        young: &mut Heap,
+        generation: Generation,
+        roots: &mut impl Roots,
+        verify: bool,
+    ) -> usize {
+        let major = generation == Generation::Major;
+        let expected = self.words_after_major;
+        let from_space = major.then(|| std::mem::replace(&mut self.chunks, Chunks::expecting(expected)));
+        let (before, first_new) = (self.words(), self.chunks.top());
+        let nursery = young.nursery_range();
+        let in_nursery = move |word: u64| (word as usize).wrapping_sub(nursery.start) < nursery.len();
+        // SAFETY: each predicate holds for exactly the objects that are about to be freed.
+        unsafe {
+            if major {
+                let literals = Shareable::all();
+                Collector::run(&mut self.chunks, roots, true, move |word| !literals.contains(word));
+                self.shared_bytes = 0;
+                let counted = std::mem::take(&mut self.counted);
+                self.sweep(counted.into_iter());
+            } else if young.has_fragments() {
+                let fragments = young.fragment_ranges();
+                Collector::run(&mut self.chunks, roots, false, |word| in_nursery(word) || within(&fragments, word));
+            } else {
+                Collector::run(&mut self.chunks, roots, false, in_nursery);
+            }
+            young.outside(|outside| self.sweep(outside.drain_counted()));
+            if verify {
+                verify::check(&self.chunks, first_new, roots, major);
+                young.spoil();
+            }
+        }
+        young.clear();
+        drop(from_space);
+        if major {
+            (self.words_after_major, self.shared_bytes_after_major) = (self.words(), self.shared_bytes);
+        }
+        self.words() - before
+    }
+
+    /// Keeps the counts of the objects that moved, and releases the others.
+    #[inline]
+    unsafe fn sweep(&mut self, objects: impl Iterator<Item = *mut u64>) {
+        for object in objects {
+            // SAFETY: the object is still in memory: its first word is its header or its new address.
+            unsafe {
+                if *object & POINTER_BIT == 0 {
+                    shared::release(object);
+                } else {
+                    self.track(address_in(*object));
+                }
+            }
+        }
+    }
+
+    unsafe fn track(&mut self, object: *mut u64) {
+        // SAFETY: the caller passes an object of this space that holds a count.
+        self.shared_bytes += unsafe { shared::of(object) }.weight();
+        self.counted.push(object);
+    }
+
+    /// Gives the process its own copy of `area` if it points into it, and returns whether it did.
+    /// A major collection then drops the parts that it does not use.
+    ///
+    /// # Safety
+    /// As for `collect`, and the young heap must be empty.
+    pub unsafe fn rescue(&mut self, area: &LiteralArea, roots: &mut impl Roots) -> bool {
+        let flat = area.flat();
+        let probe = Move::new(flat.words, std::ptr::null());
+        let mut used = false;
+        roots.trace(true, |root| used |= probe.covers(root.0));
+        // SAFETY: the chunks hold whole objects, and the copy is written before they are walked again.
+        unsafe {
+            self.chunks.each_pointer(None, |pointer| used |= probe.covers(*pointer));
+            if !used {
+                return false;
+            }
+            let copy = self.chunks.allocate(flat.words.len());
+            flat.copy_to(copy, |object| self.track(object));
+            let moved = Move::new(flat.words, copy);
+            roots.trace(true, |root| root.0 = moved.apply(root.0));
+            self.chunks.each_pointer(None, |pointer| *pointer = moved.apply(*pointer));
+        }
+        true
+    }
+}
+
+impl Drop for OldSpace {
+    fn drop(&mut self) {
+        // SAFETY: each of these holds one count, and the space is not used again.
+        self.counted.iter().for_each(|&object| unsafe { shared::release(object) });
+    }
+}
+
+/// Whether `word` points into one of the sorted `ranges`.
+fn within(ranges: &[Range<usize>], word: u64) -> bool {
+    let after = ranges.partition_point(|range| range.start <= word as usize);
+    ranges[..after].last().is_some_and(|range| range.contains(&(word as usize)))
+}
