@@ -1,0 +1,250 @@
+//! What compiled code and the runtime agree on.
+//!
+//! Erlang functions use the machine's call and return on the process's own stack. The first
+//! `ARGUMENT_REGISTERS` arguments go in registers and the rest in the context; the result comes back in
+//! the first. No register survives a call. A frame is a return address and slots below it.
+//!
+//! A *native* is a Rust function that returns to its caller or raises, and never collects. It is called
+//! through a trampoline that keeps all registers. Its first `NATIVE_REGISTERS` arguments go in registers
+//! and the rest in the context, and it returns `NONE` to fail.
+
+use purlin_term::Term;
+use purlin_term::segment::Segment;
+use smallvec::SmallVec;
+
+pub const ARGUMENT_REGISTERS: usize = 9;
+pub const NATIVE_REGISTERS: usize = 3;
+pub const FLOAT_REGISTERS: usize = 14;
+/// The size of the context's argument array.
+pub const MAX_ARGUMENTS: usize = 512;
+/// Words below the stack limit, for the return addresses of calls that check nothing.
+pub const STACK_MARGIN: usize = 4;
+/// No two return addresses fall in one aligned run of this many bytes, so they can index a table.
+pub const SAFE_POINT_SPACING: usize = 8;
+/// Code must be placed at a multiple of this.
+pub const CODE_ALIGNMENT: usize = 32;
+
+/// Byte offsets into the context.
+#[derive(Clone, Copy)]
+pub struct ContextLayout {
+    pub heap_top: i32,
+    pub heap_limit: i32,
+    pub fuel: i32,
+    /// Holds the nursery's first address.
+    pub nursery: i32,
+    pub stack_limit: i32,
+    pub erlang_stack: i32,
+    pub native_stack: i32,
+    /// Holds `FLOAT_BIAS`, which is too wide for an immediate operand.
+    pub float_bias: i32,
+    pub pid: i32,
+    pub arguments: i32,
+    /// Holds a `Registers`.
+    pub registers: i32,
+}
+
+/// The registers as a gate saves them. The runtime may change them before they are loaded again.
+#[derive(Default)]
+#[repr(C)]
+pub struct Registers {
+    pub general: [u64; ARGUMENT_REGISTERS],
+    /// The `Callee` being called, or the module of a local function that is not compiled yet.
+    pub callee: u64,
+    /// The fun being called.
+    pub closure: u64,
+    /// That local function's number, or the words that a frame needs.
+    pub number: u64,
+    pub floats: [u64; FLOAT_REGISTERS],
+}
+
+/// Ways into the runtime that may collect, move the stack or go on somewhere else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    /// The fuel has run out.
+    Poll,
+    Collect,
+    GrowStack,
+    /// No message matches.
+    Wait,
+    /// A local function is called for the first time.
+    CompileLocal,
+    /// A native failed outside a guard.
+    Raise,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Native {
+    Bif(BifName),
+    Helper(Helper),
+}
+
+/// A BIF, and its number in the runtime's table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BifName {
+    pub number: u32,
+    pub arity: u8,
+    /// Module and function.
+    pub name: &'static (&'static str, &'static str),
+}
+
+/// Natives that do the work of instructions. Each lists its arguments; a *count* is followed by that
+/// many terms from the fourth place on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Helper {
+    /// Two terms. Returns a negative, zero or positive machine integer.
+    Order,
+    /// Two terms. Returns zero if they are exactly equal.
+    Differ,
+    /// Term, arity.
+    IsFunction,
+    /// A number. Returns a float.
+    ToFloat,
+    /// Arity. Returns a tuple to be filled in.
+    NewTuple,
+    /// Map, key.
+    MapGet,
+    /// Map, key, value.
+    MapPut,
+    MapUpdate,
+    /// Map, count of keys and values.
+    MapPutAll,
+    MapUpdateAll,
+    /// Segments, number of segments, count.
+    BuildBits,
+    /// Bytes to reserve.
+    NewAppendable,
+    /// A term. Returns a match, for which the caller has checked the heap.
+    StartMatch,
+    /// Match, size, `SegmentShape`.
+    GetInteger,
+    GetFloat,
+    GetBits,
+    SkipBits,
+    /// Match, `SegmentShape`.
+    GetUtf8,
+    GetUtf16,
+    GetUtf32,
+    /// Match.
+    GetTail,
+    PeekMessage,
+    NextMessage,
+    RemoveMessage,
+    EndReceive,
+    /// Timeout. Returns whether it has passed.
+    CheckTimeout,
+    ReserveMarker,
+    /// Marker, reference.
+    BindMarker,
+    /// Reference.
+    UseMarker,
+    ClearMarker,
+    /// Destination, message.
+    Send,
+    /// Module, function, arity. Returns the address of a `Callee`.
+    FindExport,
+    /// The value of a `catch` whose body raised.
+    Caught,
+    /// Raw stack trace.
+    BuildStacktrace,
+    /// Reason.
+    Error,
+    /// Tag, term: raises `{Tag, Term}`.
+    TaggedError,
+    Badarith,
+    /// Count of arguments.
+    FunctionClause,
+    /// Term that was called, count of arguments.
+    BadCall,
+    /// Module, function, count of arguments.
+    BadApply,
+    /// Raw stack trace, reason.
+    Reraise,
+    /// Class, reason, raw stack trace. Returns `badarg` for a bad class.
+    RaiseAs,
+}
+
+impl Helper {
+    pub const COUNT: usize = Helper::RaiseAs as usize + 1;
+}
+
+/// How a segment is matched, packed into a small integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SegmentShape {
+    pub unit: u16,
+    pub signed: bool,
+    pub little: bool,
+}
+
+impl SegmentShape {
+    pub fn pack(self) -> i64 {
+        i64::from(self.unit) << 2 | i64::from(self.signed) << 1 | i64::from(self.little)
+    }
+
+    #[inline]
+    pub fn unpack(bits: i64) -> SegmentShape {
+        SegmentShape { unit: (bits >> 2) as u16, signed: bits & 2 != 0, little: bits & 1 != 0 }
+    }
+}
+
+/// What a call leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callable {
+    /// A BIF that can be called as a native.
+    Bif(BifName),
+    /// The address of a `Callee`.
+    Callee(usize),
+    /// A local function's code.
+    Code(usize),
+    /// A local function that is not compiled yet.
+    Pending,
+}
+
+/// The loaded module and the runtime, as the compiler sees them. Numbers index the module's tables.
+pub trait Environment<'m> {
+    fn layout(&self) -> ContextLayout;
+    fn atom(&self, number: u32) -> Term<'m>;
+    fn literal(&self, number: u32) -> Term<'m>;
+    /// A literal equal to `term` that outlives the code, or `None` if there is no room.
+    fn intern(&mut self, term: Term) -> Option<Term<'m>>;
+    fn import(&mut self, number: u32) -> Callable;
+    fn local(&mut self, number: u32) -> Callable;
+    /// The address of the lambda's `Callee`.
+    fn lambda(&mut self, number: u32) -> usize;
+    /// An address where `segments` stay for as long as the code.
+    fn keep(&mut self, segments: Vec<Segment>) -> usize;
+    /// The address of a trampoline. If `raises`, it does not return on failure.
+    fn trampoline(&mut self, native: Native, raises: bool) -> usize;
+    fn gate(&self, gate: Gate) -> usize;
+    /// What `Gate::CompileLocal` is given to find this module.
+    fn module_token(&self) -> usize;
+}
+
+/// Machine code that can be placed within 2 GB of all that it calls.
+#[derive(Default)]
+pub struct Compiled {
+    /// A call through a fun enters at the start.
+    pub code: Vec<u8>,
+    /// Where a direct call enters.
+    pub entry: u32,
+    /// Four-byte displacements to fill in, and the addresses that they lead to.
+    pub relocations: Vec<(u32, usize)>,
+    /// Displacements to redirect once these local functions are compiled. None crosses an aligned word.
+    pub links: Vec<(u32, u32)>,
+    pub safe_points: Vec<SafePoint>,
+}
+
+/// The state of a frame at a return address.
+#[derive(Clone, Debug, Default)]
+pub struct SafePoint {
+    pub return_offset: u32,
+    /// The number of slots. Slot 0 is just below the frame's own return address.
+    pub frame: u16,
+    /// A bit for each slot that holds a live term.
+    pub slots: SmallVec<[u64; 1]>,
+    /// A bit for each general register that holds a live term.
+    pub registers: u16,
+    /// Where to go on with this frame if the call raises.
+    pub handler: Option<u32>,
+    /// The operand of the last `line` instruction.
+    pub line: u32,
+}

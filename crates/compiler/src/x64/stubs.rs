@@ -1,0 +1,196 @@
+//! The machine code between compiled Erlang and Rust. Rust always runs on the thread's own stack.
+
+use super::bitstrings::{BYTE_SHIFT, WITHIN_BYTE, position, tagged, word_of};
+use super::branches::{require_bitstring, test_kind};
+use super::objects::claim;
+use super::*;
+use crate::ir::FloatOp;
+use crate::{FLOAT_REGISTERS, Helper, Registers};
+use purlin_term::layout::field::*;
+use purlin_term::layout::{Kind, NONE, TAG_BOXED, TAG_FLOAT};
+use std::mem::offset_of;
+
+/// The registers that hold values and that a Rust function may change.
+const VOLATILE: [Reg; 6] = [RDI, RSI, Reg(8), Reg(9), Reg(10), Reg(11)];
+/// The registers that a Rust caller expects back.
+const PRESERVED: [Reg; 6] = [RBX, RBP, Reg(12), Reg(13), Reg(14), Reg(15)];
+
+fn assemble(write: impl FnOnce(&mut Assembler)) -> Compiled {
+    let mut a = Assembler::default();
+    write(&mut a);
+    let (code, relocations) = a.finish();
+    Compiled { code, relocations, ..Compiled::default() }
+}
+
+fn leave_erlang(a: &mut Assembler, layout: ContextLayout) {
+    a.store(CONTEXT.at(layout.erlang_stack), RSP);
+    a.store(CONTEXT.at(layout.heap_top), HEAP);
+    a.store(CONTEXT.at(layout.fuel), FUEL);
+    a.mov(RSP, CONTEXT.at(layout.native_stack));
+}
+
+fn enter_erlang(a: &mut Assembler, layout: ContextLayout) {
+    a.mov(RSP, CONTEXT.at(layout.erlang_stack));
+    a.mov(HEAP, CONTEXT.at(layout.heap_top));
+    a.mov(FUEL, CONTEXT.at(layout.fuel));
+}
+
+fn call_rust(a: &mut Assembler, function: usize) {
+    a.mov(RDI, CONTEXT);
+    a.mov_constant(RAX, function as u64);
+    a.go_indirect(true, RAX);
+}
+
+fn saved(layout: ContextLayout) -> impl Iterator<Item = (Reg, Rm)> {
+    let others = [(RAX, offset_of!(Registers, callee)), (RDX, offset_of!(Registers, closure))];
+    let general = GENERAL.into_iter().zip((offset_of!(Registers, general)..).step_by(8));
+    general
+        .chain(others)
+        .map(move |(register, offset)| (register, CONTEXT.at(layout.registers + offset as i32)))
+}
+
+fn move_floats(a: &mut Assembler, layout: ContextLayout, direction: Sse) {
+    for number in 0..FLOAT_REGISTERS {
+        let offset = layout.registers + (offset_of!(Registers, floats) + number * 8) as i32;
+        a.sse(direction, float_register(FIRST_FLOAT + number as u8), CONTEXT.at(offset));
+    }
+}
+
+/// Loads the registers from the context and jumps to the address in `RAX`.
+fn resume(a: &mut Assembler, layout: ContextLayout) {
+    a.mov(RCX, RAX);
+    saved(layout).for_each(|(register, place)| a.mov(register, place));
+    enter_erlang(a, layout);
+    a.go_indirect(false, RCX);
+}
+
+/// Saves the registers, calls `extern "C" fn(&mut Context) -> usize`, and goes on at the address that it
+/// returns, with the stack and the registers that the context then holds.
+pub fn gate(layout: ContextLayout, function: usize, keeps_floats: bool) -> Compiled {
+    assemble(|a| {
+        saved(layout).for_each(|(register, place)| a.store(place, register));
+        a.store(CONTEXT.at(layout.registers + offset_of!(Registers, number) as i32), RCX);
+        if keeps_floats {
+            move_floats(a, layout, Sse::STORE);
+        }
+        leave_erlang(a, layout);
+        call_rust(a, function);
+        if keeps_floats {
+            move_floats(a, layout, Sse::LOAD);
+        }
+        resume(a, layout);
+    })
+}
+
+/// `extern "C" fn(&mut Context, address)`: goes on as a gate does, and returns when `leave` is reached.
+pub fn enter(layout: ContextLayout) -> Compiled {
+    assemble(|a| {
+        // The seventh push aligns the stack.
+        PRESERVED.into_iter().chain([RAX]).for_each(|register| a.push(register));
+        a.mov(CONTEXT, RDI);
+        a.store(CONTEXT.at(layout.native_stack), RSP);
+        a.mov(RAX, RSI);
+        resume(a, layout);
+    })
+}
+
+pub fn leave(layout: ContextLayout) -> Compiled {
+    assemble(|a| {
+        a.mov(RSP, CONTEXT.at(layout.native_stack));
+        PRESERVED.into_iter().chain([RAX]).rev().for_each(|register| a.pop(register));
+        a.ret();
+    })
+}
+
+/// Goes on at the return address on top of the stack.
+pub fn return_to_caller() -> Compiled {
+    assemble(Assembler::ret)
+}
+
+/// Calls the native at `function`. If it fails and `raise` is given, control goes to that gate.
+pub fn trampoline(layout: ContextLayout, native: Native, function: usize, raise: Option<usize>) -> Compiled {
+    assemble(|a| {
+        let general = a.label();
+        match native {
+            Native::Helper(Helper::StartMatch) => start_match(a, general),
+            Native::Helper(Helper::GetUtf8) => ascii(a, general),
+            Native::Bif(bif) => match *bif.name {
+                ("erlang", "+") if bif.arity == 2 => immediate_floats(a, layout, FloatOp::Add, general),
+                ("erlang", "-") if bif.arity == 2 => immediate_floats(a, layout, FloatOp::Subtract, general),
+                ("erlang", "*") => immediate_floats(a, layout, FloatOp::Multiply, general),
+                ("erlang", "/") => immediate_floats(a, layout, FloatOp::Divide, general),
+                _ => {}
+            },
+            Native::Helper(_) => {}
+        }
+        a.bind(general);
+        leave_erlang(a, layout);
+        VOLATILE.into_iter().for_each(|register| a.push(register));
+        a.mov(RSI, RAX);
+        call_rust(a, function);
+        VOLATILE.into_iter().rev().for_each(|register| a.pop(register));
+        enter_erlang(a, layout);
+        let failed = raise.map(|gate| {
+            a.alu_constant(Alu::Cmp, Qword, RAX, NONE as i32);
+            (a.hop_if(If::Equal), gate)
+        });
+        a.ret();
+        if let Some((failed, gate)) = failed {
+            a.land(failed);
+            a.go_far(false, gate);
+        }
+    })
+}
+
+/// Arithmetic on two immediate floats whose result is one too.
+fn immediate_floats(a: &mut Assembler, layout: ContextLayout, op: FloatOp, general: Label) {
+    for (term, float) in [(RAX, XMM0), (RDX, XMM1)] {
+        require_tag(a, term, TAG_FLOAT, RCX, general);
+        floats::untag(a, layout, float, term, RCX);
+    }
+    a.sse(floats::instruction_for(op), XMM0, XMM1);
+    floats::tag(a, layout, RCX, XMM0);
+    floats::require_finite(a, general);
+    a.alu_constant(Alu::Sub, Qword, RCX, TAG_FLOAT as i32);
+    require_tag(a, RCX, 0, RCX, general);
+    a.lea(Qword, RAX, RCX.at(TAG_FLOAT as i32));
+    a.ret();
+}
+
+/// Makes a match of any bitstring, which leaves the native only the failures.
+fn start_match(a: &mut Assembler, general: Label) {
+    require_bitstring(a, RAX, RCX, general);
+    a.mov(RDX, word_of(RAX, BIT_SIZE));
+    a.store_constant(HEAP.at(0), Kind::Match.header(SLICE_WORDS - 1) as i32);
+    a.store(field_of(HEAP, 0, BIT_SIZE), RDX);
+    test_kind(a, RAX, Kind::HeapBits);
+    let shared = a.hop_if(If::NotEqual);
+    a.lea(Qword, RCX, word_of(RAX, HEAP_BYTES));
+    a.shift(Shift::Left, RCX, BYTE_SHIFT);
+    a.alu(Alu::Add, Qword, RCX, RDX);
+    let joined = a.hop();
+    a.land(shared);
+    a.mov(RCX, word_of(RAX, SLICE_END));
+    a.mov(RAX, word_of(RAX, SLICE_OWNER));
+    a.land(joined);
+    a.store(field_of(HEAP, 0, SLICE_END), RCX);
+    a.store(field_of(HEAP, 0, SLICE_OWNER), RAX);
+    claim(a, RAX, TAG_BOXED, SLICE_WORDS);
+    a.ret();
+}
+
+/// A UTF-8 character of one aligned byte.
+fn ascii(a: &mut Assembler, general: Label) {
+    a.alu_constant(Alu::Cmp, Qword, word_of(RAX, BIT_SIZE), tagged(8));
+    a.jump_if(If::Below, general);
+    position(a, RCX, RAX);
+    a.test_byte(RCX, WITHIN_BYTE);
+    a.jump_if(If::NotEqual, general);
+    a.shift(Shift::Right, RCX, BYTE_SHIFT);
+    a.load(Byte, RCX, RCX.at(0));
+    a.test_byte(RCX, 0x80);
+    a.jump_if(If::NotEqual, general);
+    a.alu_constant(Alu::Sub, Qword, word_of(RAX, BIT_SIZE), tagged(8));
+    a.multiply_constant(RAX, RCX, tagged(1));
+    a.ret();
+}
