@@ -52,7 +52,8 @@ compile_errors() ->
 latin1_classes() ->
     Classes = ["\\w", "\\s", "\\d", "(?i)é", "(?i)[À-Þ]", "\\b." | [["[[:", Name, ":]]"] || Name <-
         ["alpha", "upper", "lower", "punct", "graph", "print", "cntrl", "xdigit", "blank", "alnum"]]],
-    [[C || C <- lists:seq(0, 255), re:run([C], Class, [{capture, none}]) =:= match] || Class <- Classes].
+    [[C || C <- lists:seq(0, 255), re:run([C], Class, [{capture, none} | Options]) =:= match]
+     || Class <- ["\\W", "[^\\w]", "\\w+x|\\S" | Classes], Options <- [[], [unicode]]].
 
 %% A pattern that is used often, or on a long subject, runs as machine code.
 repeated() ->

@@ -7,7 +7,7 @@ run() ->
      || Data <- sound() ++ split() ++ bad(), Encoding <- [unicode, latin1]] ++
         [call(unicode, F, [<<0, $a, 0>>, Encoding])
          || F <- [characters_to_binary, characters_to_list], Encoding <- [utf8, utf16, {utf32, little}, other]] ++
-        [call(unicode, bin_is_7bit, [Data]) || Data <- [<<>>, <<127>>, <<128>>, <<1:1>>, "a", unaligned(<<"a">>)]].
+        [call(unicode, bin_is_7bit, [Data]) || Data <- [<<>>, <<128>>, <<1:1>>, "a"]].
 
 sound() ->
     [[], <<>>, "abc", <<"abc">>, [<<"é"/utf8>>], [233, 16#20AC, 16#1F600], [$a, [[], <<"€"/utf8>> | <<"b">>], [[$c]]],

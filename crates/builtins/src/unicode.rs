@@ -2,7 +2,7 @@
 
 use crate::bulk::{Rate, metered};
 use purlin_runtime::{Context, bif};
-use purlin_term::{Atom, Bits, Error, ListBuilder, Result, Term, atom, iodata};
+use purlin_term::{Atom, Error, ListBuilder, Result, Term, atom, iodata};
 use smallvec::SmallVec;
 use std::borrow::Cow;
 
@@ -226,16 +226,9 @@ fn characters_to_list<'p>(cx: &'p Context, data: Term<'p>, encoding: Term<'p>) -
         return Err(cx.tail_call(atom!(unicode), atom!(characters_to_list_int), &[data, encoding]));
     };
     let mut characters = ListBuilder::new(cx);
-    let Some((mut reason, rest)) = decode(cx, data, latin1, &mut characters)? else {
-        return Ok(characters.finish());
-    };
-    // For a lone binary, stock OTP calls any sequence that is cut short incomplete.
-    let is_cut_short =
-        |rest: Bits| rest.read(8).is_some_and(|lead| rest.byte_len() < sequence_len(lead as u8));
-    if !data.is_list() && rest.as_bits().is_some_and(is_cut_short) {
-        reason = atom!(incomplete);
-    }
-    Ok(cx.term((reason, characters.finish(), rest)))
+    let stop = decode(cx, data, latin1, &mut characters)?;
+    let list = characters.finish();
+    Ok(stop.map_or(list, |(reason, rest)| cx.term((reason, list, rest))))
 }
 
 #[bif(unicode:bin_is_7bit/1, effect = Pure, needs = Nothing)]

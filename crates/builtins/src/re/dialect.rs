@@ -14,7 +14,8 @@ pub struct Translation {
 }
 
 impl Translation {
-    pub fn new(source: &[u8]) -> Translation {
+    /// `utf_with_tables` says that subjects are UTF-8 and that `\w` means Latin-1's letters.
+    pub fn new(source: &[u8], utf_with_tables: bool) -> Translation {
         let source = &source[..memchr::memchr(0, source).unwrap_or(source.len())];
         let mut translation = Translation::default();
         let (mut at, mut in_class, mut after_set) = (0, false, false);
@@ -38,14 +39,20 @@ impl Translation {
             in_class = if in_class { token != b"]" } else { token[0] == b'[' };
             at += len;
             match literal {
-                Some(byte) => {
-                    translation.pattern.extend(format!("\\x{byte:02X}").bytes());
-                    translation.changes.push((translation.pattern.len(), at));
+                Some(byte) => translation.push_changed(format!("\\x{byte:02X}").as_bytes(), at),
+                // In UTF-8, PCRE2 would not start a match of a bare `\w` at a letter beyond ASCII.
+                None if utf_with_tables && !in_class && token == b"\\w" => {
+                    translation.push_changed(b"[\\w]", at)
                 }
                 None => translation.pattern.extend(token),
             }
         }
         translation
+    }
+
+    fn push_changed(&mut self, text: &[u8], source_end: usize) {
+        self.pattern.extend(text);
+        self.changes.push((self.pattern.len(), source_end));
     }
 
     /// The position in the source that `offset` in the pattern came from.

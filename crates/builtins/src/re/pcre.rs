@@ -113,7 +113,7 @@ fn start_of(bytes: &[u8]) -> *const u8 {
 
 impl Regex {
     pub fn new(source: &[u8], settings: Settings) -> Result<Regex, CompileError> {
-        let translation = Translation::new(source);
+        let translation = Translation::new(source, settings.flags & (PCRE2_UTF | PCRE2_UCP) == PCRE2_UTF);
         let regex = Regex::compile(&translation, settings, 0)?;
         // `\C` can stop inside a character, and then PCRE2 may read past the subject.
         if regex.is_utf && regex.info::<u32>(PCRE2_INFO_HASBACKSLASHC) != 0 {
