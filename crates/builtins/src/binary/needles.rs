@@ -184,9 +184,9 @@ mod tests {
                     expected.extend(longest.map(|len| at..at + len));
                     at += longest.unwrap_or(1);
                 }
-                for needles in [&needles, &needles.compiled()] {
+                for searcher in [needles.searcher(), needles.compiled().searcher()] {
                     let mut found = Vec::new();
-                    let _ = needles.searcher().find(subject, |range| {
+                    let _ = searcher.find(subject, |range| {
                         found.push(range);
                         ControlFlow::Continue(())
                     });
