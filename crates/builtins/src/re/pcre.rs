@@ -100,6 +100,11 @@ fn text(write: impl FnOnce(&mut [u8; 256])) -> String {
     CStr::from_bytes_until_nul(&buffer).map(CStr::to_string_lossy).unwrap_or_default().into_owned()
 }
 
+fn error_message(code: i32) -> String {
+    // SAFETY: the length is the buffer's.
+    text(|buffer| _ = unsafe { pcre2_get_error_message_8(code, buffer.as_mut_ptr(), buffer.len()) })
+}
+
 /// The library's version and date.
 pub fn version() -> String {
     // SAFETY: the version takes at most 24 bytes.
@@ -143,13 +148,7 @@ impl Regex {
             code
         };
         let Some(code) = NonNull::new(code) else {
-            // SAFETY: the length is the buffer's.
-            let own = || {
-                text(|buffer| {
-                    _ = unsafe { pcre2_get_error_message_8(error, buffer.as_mut_ptr(), buffer.len()) }
-                })
-            };
-            let message = dialect::message(error).map_or_else(own, String::from);
+            let message = dialect::message(error).map_or_else(|| error_message(error), String::from);
             return Err(CompileError { message, offset: translation.source_offset(offset) });
         };
         let mut regex =
