@@ -20,3 +20,4 @@ mod tracing;
 mod tuples;
 mod types;
 mod unsupported;
+mod process;

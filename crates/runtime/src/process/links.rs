@@ -5,8 +5,8 @@
 
 use super::relations::{Kind, Peer};
 use super::{Process, Signals};
-use crate::{Context, Node};
-use purlin_term::{Reference, Term, atom};
+use crate::Node;
+use purlin_term::Reference;
 
 impl Signals {
     /// Returns the link's serial number, and whether the link is new.
@@ -54,12 +54,5 @@ impl Node {
                 }
             });
         }
-    }
-}
-
-impl Context {
-    /// Signals the running process as a link to `remote` does when its node cannot be reached.
-    pub fn lose_connection(&self, remote: Term) {
-        self.node().exit_signal(remote, self.pid().into(), atom!(noconnection).into());
     }
 }

@@ -51,9 +51,6 @@ impl Subnode {
 impl Context {
     /// As `register/2`.
     pub fn register(&self, name: Atom, peer: Peer) -> Result<()> {
-        if name == Atom::UNDEFINED {
-            return Err(Error::Badarg);
-        }
         let slot = self.subnode().names.slot(name);
         let outcome = self.node().with_signals(peer, |signals| {
             if signals.name.is_some() {

@@ -83,6 +83,13 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// Whether the heap's limit, if it has one, leaves room for its least size.
+    pub fn is_consistent(&self) -> bool {
+        self.max_heap_size == 0 || self.max_heap_size >= self.min_heap_size
+    }
+}
+
 impl Default for Signals {
     #[inline]
     fn default() -> Signals {

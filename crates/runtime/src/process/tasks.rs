@@ -12,7 +12,7 @@ impl Process {
         self.lock().rare.as_mut().map(|rare| std::mem::take(&mut rare.tasks)).unwrap_or_default()
     }
 
-    pub(crate) fn is_suspended(&self) -> bool {
+    pub fn is_suspended(&self) -> bool {
         self.lock().is_suspended()
     }
 

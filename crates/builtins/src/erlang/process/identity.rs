@@ -1,0 +1,116 @@
+//! Pids, registered names, group leaders, references and unique integers.
+
+use super::{Place, each_option, local_pid, locate};
+use purlin_runtime::{Context, Peer, bif};
+use purlin_term::layout::SMALL_MIN;
+use purlin_term::{Atom, Error, Pid, Reference, Result, Term, atom};
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+
+/// Where unique integers start unless they must be positive.
+const FIRST_UNIQUE: i64 = SMALL_MIN / 2;
+
+#[derive(Default)]
+struct MonotonicIntegers(AtomicI64);
+
+#[bif(erlang:self/0, effect = Reads, needs = Nothing)]
+fn own_pid(cx: &Context) -> Pid {
+    cx.pid()
+}
+
+#[bif(erlang:processes/0, effect = Reads, needs = Node)]
+fn processes(cx: &Context) -> Vec<Pid> {
+    let pids = cx.node().pids();
+    cx.charge(pids.len() / 16);
+    pids
+}
+
+#[bif(erlang:is_process_alive/1, effect = Reads, needs = Nothing)]
+fn is_process_alive(cx: &Context, pid: Term) -> Result<bool> {
+    Ok(local_pid(cx, pid)?.is_some_and(|pid| cx.node().is_alive(pid)))
+}
+
+#[bif(erts_internal:is_process_alive/2, effect = Writes, needs = Nothing)]
+fn report_if_alive(cx: &Context, pid: Term, request: Reference) -> Result<Atom> {
+    cx.send_to(cx.pid(), cx.term((request, is_process_alive(cx, pid)?)));
+    Ok(Atom::OK)
+}
+
+#[bif(erts_internal:is_system_process/1, effect = Reads, needs = Nothing)]
+fn is_system_process(cx: &Context, pid: Term) -> Result<bool> {
+    Ok(local_pid(cx, pid)?.and_then(|pid| cx.node().process(pid)).is_some_and(|process| process.is_system()))
+}
+
+#[bif(erlang:register/2, effect = Writes, needs = Nothing)]
+fn register(cx: &Context, name: Term, owner: Term) -> Result<bool> {
+    match (name.as_atom(), owner.decode()) {
+        (Some(name), Ok(owner)) if name != Atom::UNDEFINED => cx.register(name, owner).map(|()| true),
+        _ => Err(cx.badarg(atom!(none))),
+    }
+}
+
+#[bif(erlang:unregister/1, effect = Writes, needs = Nothing)]
+fn unregister(cx: &Context, name: Atom) -> Result<bool> {
+    cx.unregister(name).map(|()| true)
+}
+
+#[bif(erlang:whereis/1, effect = Reads, needs = Nothing)]
+fn whereis(cx: &Context, name: Atom) -> Term<'_> {
+    cx.subnode().whereis(name).map_or(Term::UNDEFINED, Peer::term)
+}
+
+#[bif(erlang:registered/0, effect = Reads, needs = Nothing)]
+fn registered(cx: &Context) -> Vec<Atom> {
+    cx.subnode().registered()
+}
+
+#[bif(erlang:group_leader/0, effect = Reads, needs = Nothing)]
+fn group_leader(cx: &Context) -> Term<'_> {
+    cx.process().group_leader().copy_to(cx)
+}
+
+#[bif(erts_internal:group_leader/2, effect = Writes, needs = Nothing)]
+fn set_group_leader(cx: &Context, leader: Term, pid: Term) -> Atom {
+    let is_set = leader.is_pid()
+        && match locate(cx, pid) {
+            Ok(Place::Here(Peer::Process(pid))) => cx.node().set_group_leader(pid, leader),
+            Ok(Place::Remote) => true,
+            _ => false,
+        };
+    if is_set { Atom::TRUE } else { atom!(badarg) }
+}
+
+#[bif(erts_internal:group_leader/3, effect = Writes, needs = Nothing)]
+fn set_group_leader_and_report(cx: &Context, leader: Term, pid: Term, request: Reference) -> Atom {
+    cx.send_to(cx.pid(), cx.term((request, set_group_leader(cx, leader, pid))));
+    Atom::OK
+}
+
+#[bif(erlang:make_ref/0, effect = Writes, needs = Nothing)]
+fn make_ref() -> Reference {
+    Reference::unique()
+}
+
+#[bif(erlang:unique_integer/0, effect = Writes, needs = Nothing)]
+fn unique_integer() -> i64 {
+    FIRST_UNIQUE + Reference::unique().number() as i64
+}
+
+#[bif(erlang:unique_integer/1, effect = Writes, needs = Nothing)]
+fn unique_integer_with(cx: &Context, modifiers: Term) -> Result<i64> {
+    let (mut first, mut is_monotonic) = (FIRST_UNIQUE, false);
+    each_option(modifiers, |modifier| {
+        match modifier.atom_name()? {
+            "positive" => first = 1,
+            "monotonic" => is_monotonic = true,
+            _ => return None,
+        }
+        Some(())
+    })
+    .ok_or(Error::Badarg)?;
+    let count = if is_monotonic {
+        cx.node().state::<MonotonicIntegers>().0.fetch_add(1, SeqCst)
+    } else {
+        Reference::unique().number() as i64
+    };
+    Ok(first + count)
+}

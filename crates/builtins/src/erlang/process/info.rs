@@ -1,0 +1,225 @@
+//! `process_info`.
+//!
+//! Items of the signal half are read at once. Those of the heap half are worked out by the process
+//! itself, at its next safe point.
+
+use super::flags::{priority_name, setting};
+use super::local_pid;
+use super::request::{await_answer, request};
+use purlin_runtime::process::{Process, Status};
+use purlin_runtime::{Context, Stored, bif};
+use purlin_term::{Atom, Error, Heap, ListBuilder, Pid, Result, Term, atom};
+use std::io::Write;
+
+/// What `process_info/1` gives, after the registered name if there is one.
+const DEFAULT_ITEMS: [&str; 16] = [
+    "current_function",
+    "initial_call",
+    "status",
+    "message_queue_len",
+    "links",
+    "dictionary",
+    "trap_exit",
+    "error_handler",
+    "priority",
+    "group_leader",
+    "total_heap_size",
+    "heap_size",
+    "stack_size",
+    "reductions",
+    "garbage_collection",
+    "suspending",
+];
+
+/// How an item is found.
+#[derive(Clone, Copy)]
+enum Reader {
+    /// From the signal half of any process.
+    Signals(for<'p> fn(&'p Heap, &Process) -> Term<'p>),
+    /// From the running process.
+    Body(fn(&Context) -> Term<'_>),
+    /// As `Body`, but an empty list for a sensitive process.
+    Private(fn(&Context) -> Term<'_>),
+    Setting(&'static str),
+    Status,
+    DictionaryEntry,
+    NotImplemented,
+}
+
+fn reader(item: Term) -> Option<Reader> {
+    use Reader::{Body, Private, Signals};
+    if item.as_array().is_some_and(|[name, _key]| name == atom!(dictionary)) {
+        return Some(Reader::DictionaryEntry);
+    }
+    Some(match item.atom_name()? {
+        "status" => Reader::Status,
+        "registered_name" => Signals(|_, process| process.name().map_or(Term::NIL, Term::from)),
+        "links" => Signals(|heap, process| heap.list(process.links())),
+        "monitors" => Signals(|heap, process| heap.list(process.monitors(heap))),
+        "monitored_by" => Signals(|heap, process| heap.list(process.monitored_by())),
+        "trap_exit" => Signals(|_, process| process.traps_exits().into()),
+        "priority" => Signals(|_, process| priority_name(process.priority()).into()),
+        "group_leader" => Signals(|heap, process| process.group_leader().copy_to(heap)),
+        "parent" => Signals(|_, process| process.parent().map_or(Term::UNDEFINED, Term::from)),
+        "initial_call" => Signals(|heap, process| {
+            let call = process.initial_call();
+            heap.term((call.module, call.function, call.arity))
+        }),
+        "suspending" => Signals(|heap, process| {
+            heap.list(process.suspending().into_iter().map(|(pid, count)| (pid, count, 0)))
+        }),
+        // No process can be traced, or have its calls saved.
+        "trace" => Signals(|_, _| Term::small(0)),
+        "sequential_trace_token" => Signals(|_, _| Term::NIL),
+        "last_calls" => Signals(|_, _| Term::FALSE),
+        name @ ("min_heap_size" | "min_bin_vheap_size" | "fullsweep_after" | "max_heap_size"
+        | "message_queue_data" | "async_dist") => Reader::Setting(name),
+        "messages" => Private(|cx| cx.list(cx.messages())),
+        "dictionary" => Private(|cx| cx.dictionary_list()),
+        "current_stacktrace" => Private(|cx| cx.backtrace()),
+        "backtrace" => Body(|cx| cx.binary(backtrace_text(cx).as_bytes())),
+        "label" => Body(|cx| dictionary_entry(cx, atom!("$process_label").into())),
+        "message_queue_len" => Body(|cx| cx.term(cx.messages().len())),
+        "current_function" => Body(|cx| cx.current_function()),
+        "current_location" => Body(current_location),
+        "error_handler" => Body(|cx| cx.error_handler().into()),
+        "reductions" => Body(|cx| cx.term(cx.reductions())),
+        "memory" => Body(|cx| cx.term(cx.sizes().bytes + cx.process().bytes())),
+        "stack_size" => Body(|cx| cx.term(cx.sizes().stack)),
+        "heap_size" => Body(|cx| cx.term(heap_size(cx))),
+        "total_heap_size" => Body(|cx| cx.term(heap_size(cx) + cx.sizes().old)),
+        "garbage_collection" => Body(garbage_collection),
+        "garbage_collection_info" => Body(garbage_collection_info),
+        "binary" | "catchlevel" | "magic_ref" => Reader::NotImplemented,
+        _ => return None,
+    })
+}
+
+/// With the stack, which BEAM keeps in the same block.
+fn heap_size(cx: &Context) -> usize {
+    let sizes = cx.sizes();
+    sizes.young + sizes.stack_capacity
+}
+
+fn dictionary_entry<'p>(cx: &'p Context, key: Term<'p>) -> Term<'p> {
+    cx.dictionary_get(key).filter(|_| !cx.process().settings().sensitive).unwrap_or(Term::UNDEFINED)
+}
+
+fn current_location(cx: &Context) -> Term<'_> {
+    let function = cx.current_function();
+    let Some(mfa) = function.as_tuple() else { return function };
+    let is_current = |frame: &Term| frame.as_tuple().is_some_and(|frame| frame.starts_with(mfa));
+    let top = cx.backtrace().elements().next().filter(is_current);
+    top.unwrap_or_else(|| cx.draft_tuple_from(&[mfa, &[Term::NIL]]).finish())
+}
+
+fn backtrace_text(cx: &Context) -> String {
+    let frames = if cx.process().settings().sensitive { Term::NIL } else { cx.backtrace() };
+    let line = |[module, function, arity, location]: [Term; 4]| {
+        format!("{module:?}:{function:?}/{arity:?} {location:?}\n")
+    };
+    frames.elements().filter_map(Term::as_array).map(line).collect()
+}
+
+fn garbage_collection(cx: &Context) -> Term<'_> {
+    let settings = cx.process().settings();
+    let names =
+        [atom!(max_heap_size), atom!(min_bin_vheap_size), atom!(min_heap_size), atom!(fullsweep_after)];
+    let settings = names.into_iter().filter_map(|name| Some((name, setting(cx, &settings, name.name())?)));
+    cx.list(settings.chain([(atom!(minor_gcs), cx.term(cx.sizes().minor_collections))]))
+}
+
+fn garbage_collection_info(cx: &Context) -> Term<'_> {
+    let sizes = cx.sizes();
+    cx.list([
+        (atom!(old_heap_block_size), sizes.old),
+        (atom!(heap_block_size), heap_size(cx)),
+        (atom!(stack_size), sizes.stack),
+        (atom!(old_heap_size), sizes.old),
+        (atom!(heap_size), sizes.young),
+    ])
+}
+
+/// `{Item, Value}`. An item of the heap half needs `process` to be the running one.
+fn describe<'p>(cx: &'p Context, process: &Process, status: Status, item: Term<'p>) -> Option<Term<'p>> {
+    let value = match reader(item)? {
+        Reader::Signals(read) => read(cx, process),
+        Reader::Private(_) if process.settings().sensitive => Term::NIL,
+        Reader::Body(read) | Reader::Private(read) => read(cx),
+        Reader::Setting(name) => setting(cx, &process.settings(), name)?,
+        Reader::DictionaryEntry => dictionary_entry(cx, *item.as_tuple()?.last()?),
+        Reader::Status => cx.term(match status {
+            Status::Running => atom!(running),
+            Status::Runnable => atom!(runnable),
+            Status::Waiting => atom!(waiting),
+            Status::Suspended => atom!(suspended),
+        }),
+        Reader::NotImplemented => return None,
+    };
+    Some(cx.term((item, value)))
+}
+
+/// The result for one valid item or a list of them.
+fn answer<'p>(cx: &'p Context, process: &Process, status: Status, items: Term<'p>) -> Term<'p> {
+    if items.is_list() {
+        cx.list(items.elements().filter_map(|item| describe(cx, process, status, item)))
+    } else if items == atom!(registered_name) {
+        process.name().map_or(Term::NIL, |name| cx.term((items, name)))
+    } else {
+        describe(cx, process, status, items).unwrap_or(Term::UNDEFINED)
+    }
+}
+
+#[bif(erlang:process_info/1, effect = Control, needs = Nothing)]
+fn process_info<'p>(cx: &'p Context, pid: Term<'p>) -> Result<Term<'p>> {
+    let mut items = ListBuilder::new(cx);
+    if pid.as_pid().and_then(|pid| cx.node().process(pid)?.name()).is_some() {
+        items.push(atom!(registered_name));
+    }
+    DEFAULT_ITEMS.into_iter().for_each(|item| items.push(Atom::builtin(item)));
+    process_info_items(cx, pid, items.finish())
+}
+
+#[bif(erlang:process_info/2, effect = Control, needs = Nothing)]
+fn process_info_items<'p>(cx: &'p Context, pid: Term<'p>, items: Term<'p>) -> Result<Term<'p>> {
+    let pid = local_pid(cx, pid)?;
+    let process = pid.and_then(|pid| cx.node().process(pid));
+    let list = if items.is_list() { items } else { cx.cons(items, Term::NIL) };
+    let mut needs_body = false;
+    for item in list.as_list().ok_or(Error::Badarg)? {
+        let saves_calls = || process.is_some_and(|process| process.settings().save_calls > 0);
+        match reader(item).ok_or(Error::Badarg)? {
+            Reader::Body(_) | Reader::Private(_) | Reader::DictionaryEntry => needs_body = true,
+            Reader::Signals(_) if item != atom!(last_calls) || !saves_calls() => {}
+            Reader::Setting(_) | Reader::Status => {}
+            _ => return Err(cx.not_implemented((atom!(process_info), item))),
+        }
+    }
+    let Some((pid, process)) = pid.zip(process) else { return Ok(Term::UNDEFINED) };
+    // Read before the request wakes the process.
+    let status = process.status();
+    if needs_body && pid != cx.pid() {
+        let items = Stored::new(items);
+        let request =
+            request(cx, pid, Atom::UNDEFINED, move |cx| answer(cx, cx.process(), status, items.copy_to(cx)));
+        return Err(await_answer(cx, request));
+    }
+    let answer = answer(cx, process, status, items);
+    // If the process has ended meanwhile, its record may have told of another.
+    Ok(if cx.node().is_alive(pid) { answer } else { Term::UNDEFINED })
+}
+
+#[bif(erts_internal:process_display/2, effect = Control, needs = Os)]
+fn process_display<'p>(cx: &'p Context, pid: Term<'p>, what: Term<'p>) -> Term<'p> {
+    let display = |pid: Pid| {
+        request(cx, pid, atom!(badarg), |cx| {
+            _ = std::io::stderr().write_all(backtrace_text(cx).as_bytes());
+            Term::TRUE
+        })
+    };
+    if what != atom!(backtrace) {
+        atom!(badopt).into()
+    } else {
+        pid.as_pid().map_or(atom!(badarg).into(), display)
+    }
+}

@@ -1,0 +1,64 @@
+//! The BIFs that make processes, signal them and ask about them.
+
+mod flags;
+mod halt;
+mod identity;
+mod info;
+mod monitors;
+mod nodes;
+mod request;
+mod signals;
+mod spawn;
+mod tasks;
+mod timers;
+
+use purlin_runtime::{Context, Peer};
+use purlin_term::{Error, ExternalKind, Host, Pid, Result, Term};
+
+/// Where a pid or port is.
+#[derive(Clone, Copy)]
+enum Place {
+    Here(Peer),
+    /// On an earlier incarnation of this node, so it is dead.
+    Gone,
+    Remote,
+}
+
+/// `Badarg` for what is no pid or port, and for a port of another node.
+#[inline]
+fn locate(cx: &Context, term: Term) -> Result<Place> {
+    if let Ok(peer) = term.decode() {
+        return Ok(Place::Here(peer));
+    }
+    let external = term.as_external().ok_or(Error::Badarg)?;
+    match (external.kind, external.node.name == cx.node().node_name().name) {
+        (ExternalKind::Pid | ExternalKind::Port, true) => Ok(Place::Gone),
+        (ExternalKind::Pid, false) => Ok(Place::Remote),
+        _ => Err(Error::Badarg),
+    }
+}
+
+/// A pid of this node, or nothing for one of an earlier incarnation.
+#[inline]
+fn local_pid(cx: &Context, term: Term) -> Result<Option<Pid>> {
+    match locate(cx, term)? {
+        Place::Here(Peer::Process(pid)) => Ok(Some(pid)),
+        Place::Gone if term.is_pid() => Ok(None),
+        _ => Err(Error::Badarg),
+    }
+}
+
+/// Passes each element of a proper list to `take`. Fails if the list is improper or `take` does.
+#[inline]
+fn each_option<'p>(options: Term<'p>, take: impl FnMut(Term<'p>) -> Option<()>) -> Option<()> {
+    let mut elements = options.elements();
+    elements.try_for_each(take)?;
+    elements.finish().ok()
+}
+
+/// The name and value of a `{Name, Value}` option.
+#[inline]
+fn named(option: Term<'_>) -> Option<(&'static str, Term<'_>)> {
+    let [name, value] = option.as_array()?;
+    Some((name.atom_name()?, value))
+}
