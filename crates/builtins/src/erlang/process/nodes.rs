@@ -108,11 +108,6 @@ fn monitor_node_with(cx: &Context, name: Atom, add: bool, options: Term) -> Resu
     monitor_node(cx, name, add)
 }
 
-#[bif(net_kernel:dflag_unicode_io/1, effect = Reads, needs = Nothing)]
-fn dflag_unicode_io(cx: &Context, pid: Term) -> Result<bool> {
-    if pid.is_pid() { Ok(node_of(cx, pid)? == node(cx)) } else { Err(Error::Badarg) }
-}
-
 #[bif(erts_internal:get_creation/0, effect = Reads, needs = Nothing)]
 fn get_creation(cx: &Context) -> Term<'_> {
     match cx.node().node_name().creation {
