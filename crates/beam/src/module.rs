@@ -63,6 +63,14 @@ pub struct Module {
 }
 
 impl Module {
+    /// The memory that its larger tables take.
+    pub fn bytes(&self) -> usize {
+        let chunks = [&self.code, &self.strings, &self.attributes, &self.compile_info];
+        let tables =
+            size_of_val(&*self.functions) + size_of_val(&*self.locations) + size_of_val(&*self.imports);
+        size_of::<Module>() + tables + chunks.iter().map(|chunk| chunk.len()).sum::<usize>()
+    }
+
     /// Reads and checks a whole file.
     pub fn parse(bytes: &[u8]) -> Result<Module, Error> {
         let chunks = Chunks::find(bytes)?;

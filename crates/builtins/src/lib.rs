@@ -11,6 +11,7 @@ mod lists;
 mod maps;
 mod match_spec;
 mod math;
+mod persistent_term;
 mod re;
 mod unicode;
 mod zlib;

@@ -70,12 +70,22 @@ impl Parse for Declaration {
         let name = atom(input)?;
         input.parse::<Token![/]>()?;
         let arity = input.parse::<LitInt>()?.base10_parse()?;
-        Ok(Declaration { module, name, arity, effect: setting(input, "effect")?, needs: setting(input, "needs")? })
+        Ok(Declaration {
+            module,
+            name,
+            arity,
+            effect: setting(input, "effect")?,
+            needs: setting(input, "needs")?,
+        })
     }
 }
 
 fn atom(input: ParseStream) -> syn::Result<String> {
-    if input.peek(LitStr) { Ok(input.parse::<LitStr>()?.value()) } else { Ok(Ident::parse_any(input)?.to_string()) }
+    if input.peek(LitStr) {
+        Ok(input.parse::<LitStr>()?.value())
+    } else {
+        Ok(Ident::parse_any(input)?.to_string())
+    }
 }
 
 fn setting(input: ParseStream, name: &str) -> syn::Result<Ident> {

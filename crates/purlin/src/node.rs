@@ -1,11 +1,133 @@
 //! Starts a node.
 
+use std::error::Error;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::ExitCode;
 
-use crate::launch::Launch;
+use purlin_builtins as _;
+use purlin_runtime::code::Instance;
+use purlin_runtime::{Config, NameWarnings, Node};
+use purlin_term::{Atom, Heap, Term, atom};
+
+use crate::launch::{BadFileNames, BreakMode, FileNameEncoding, Launch, PrintableRange, WarningMap};
+
+/// The preloaded modules, but for those of `socket` and `net`.
+const PRELOADED: [&str; 19] = [
+    "atomics",
+    "counters",
+    "erl_init",
+    "erl_prim_loader",
+    "erl_tracer",
+    "erlang",
+    "erts_code_purger",
+    "erts_dirty_process_signal_handler",
+    "erts_internal",
+    "erts_literal_area_collector",
+    "erts_trace_cleaner",
+    "init",
+    "persistent_term",
+    "prim_buffer",
+    "prim_eval",
+    "prim_file",
+    "prim_inet",
+    "prim_zip",
+    "zlib",
+];
 
 /// Boots a node and runs it until it halts.
 pub fn run(launch: Launch) -> ExitCode {
-    eprintln!("purlin: cannot boot {}: the runtime is not wired yet", launch.root.display());
-    ExitCode::FAILURE
+    match boot(&launch) {
+        Ok(node) => node.run(),
+        Err(cause) => {
+            eprintln!("purlin: cannot boot {}: {cause}", launch.root.display());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn boot(launch: &Launch) -> Result<&'static Node, Box<dyn Error>> {
+    Atom::set_limit(launch.settings.atom_limit);
+    let node = Node::new(config(launch))?;
+    if node.config.statistics {
+        node.at_halt(|_| print_counters(node));
+    }
+    purlin_io::start(node);
+    for name in PRELOADED {
+        let path = launch.preloaded.join(name).with_extension("beam");
+        preload(node, name, &path).map_err(|cause| format!("{}: {cause}", path.display()))?;
+    }
+    spawn_first_processes(node, launch).map_err(|_| "a limit leaves no room for the first processes")?;
+    Ok(node)
+}
+
+fn preload(node: &'static Node, name: &'static str, path: &Path) -> Result<(), Box<dyn Error>> {
+    node.root.preload(Instance::prepare(node, &node.root, Atom::builtin(name), &std::fs::read(path)?)?);
+    Ok(())
+}
+
+fn spawn_first_processes(node: &'static Node, launch: &Launch) -> purlin_term::Result<()> {
+    let heap = Heap::new();
+    let arguments = heap.list(launch.boot_arguments.iter().map(|argument| heap.binary(argument.as_bytes())));
+    let boot_module = Atom::new(&launch.settings.boot_module)?;
+    node.spawn_system(atom!(erl_init), atom!(start), heap.list([boot_module.into(), arguments]))?;
+    node.spawn_system(atom!(erts_code_purger), atom!(start), Term::NIL)?;
+    node.set_literal_collector(node.spawn_system(
+        atom!(erts_literal_area_collector),
+        atom!(start),
+        Term::NIL,
+    )?);
+    Ok(())
+}
+
+fn config(launch: &Launch) -> Config {
+    let settings = &launch.settings;
+    let is_on = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0");
+    Config {
+        schedulers: settings.schedulers.total,
+        schedulers_online: settings.schedulers.online,
+        dirty_cpu_schedulers: settings.dirty_cpu_schedulers.total,
+        dirty_io_schedulers: settings.dirty_io_schedulers,
+        process_limit: settings.process_limit,
+        port_limit: settings.port_limit,
+        file_name_encoding: match settings.file_name_encoding {
+            FileNameEncoding::Latin1 => purlin_runtime::FileNameEncoding::Latin1,
+            FileNameEncoding::Utf8 => purlin_runtime::FileNameEncoding::Utf8,
+        },
+        name_warnings: match settings.bad_file_names {
+            BadFileNames::Warning => NameWarnings::Warn,
+            BadFileNames::Ignore => NameWarnings::Ignore,
+            BadFileNames::Error => NameWarnings::Error,
+        },
+        printable_unicode: settings.printable_range == PrintableRange::Unicode,
+        warning_map: match settings.warning_map {
+            WarningMap::Info => "info",
+            WarningMap::Warning => "warning",
+            WarningMap::Error => "error",
+        },
+        erts_version: launch.erts_version.clone(),
+        emulator_arguments: launch.emulator_arguments.clone(),
+        break_ignored: settings.break_mode == BreakMode::Ignored,
+        break_interrupts_shell: settings.break_mode == BreakMode::InterruptShell,
+        perf_map: settings.perf_map,
+        dump: settings.dump.clone().map(|pattern| {
+            Box::new(move |module: &str, function: &str, arity| pattern.matches(module, function, arity)) as _
+        }),
+        gc_stress: is_on("PURLIN_GC_STRESS"),
+        statistics: is_on("PURLIN_STATS"),
+    }
+}
+
+fn print_counters(node: &Node) {
+    let groups = [
+        ("gc", node.heap_counters()),
+        ("compiler", node.compiler_counters()),
+        ("scheduler", node.scheduler_counters()),
+    ];
+    for (group, counters) in groups {
+        for (name, value) in counters {
+            _ = writeln!(std::io::stderr(), "{group:<10} {name:<24} {value:>14}");
+        }
+    }
 }

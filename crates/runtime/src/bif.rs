@@ -57,9 +57,35 @@ pub enum Needs {
 #[repr(transparent)]
 pub struct Argument<'p>(u64, PhantomData<Term<'p>>);
 
+impl Argument<'_> {
+    /// # Safety
+    /// If the BIF takes this argument, `bits` must be a term of the running process.
+    pub(crate) unsafe fn new(bits: u64) -> Self {
+        Argument(bits, PhantomData)
+    }
+}
+
 /// A term, or `NONE` when the context holds what happens next.
 #[repr(transparent)]
 pub struct Outcome(pub(crate) u64);
+
+impl Outcome {
+    pub(crate) const FAILED: Outcome = Outcome(NONE);
+}
+
+impl From<Term<'_>> for Outcome {
+    #[inline]
+    fn from(term: Term) -> Outcome {
+        Outcome(term.bits())
+    }
+}
+
+impl From<Option<Term<'_>>> for Outcome {
+    #[inline]
+    fn from(term: Option<Term>) -> Outcome {
+        term.map_or(Outcome::FAILED, Outcome::from)
+    }
+}
 
 impl Bif {
     /// The BIF with this name.
@@ -68,6 +94,11 @@ impl Bif {
             DECLARED.iter().map(|bif| ((bif.module, bif.function, bif.arity), bif)).collect()
         });
         BY_NAME.get(&(module, function, arity)).copied()
+    }
+
+    /// Whether compiled code may call it directly, without a safe point.
+    pub(crate) fn is_native(&self) -> bool {
+        self.effect != Effect::Control
     }
 
     /// Calls a BIF of at most three arguments from Rust. If the BIF fails, the error is `Pending`

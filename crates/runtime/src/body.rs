@@ -1,13 +1,112 @@
 //! The heap half of a process, which only the thread that runs it touches.
+#![allow(unsafe_code)]
 
-use crate::Subnode;
-use purlin_term::{Atom, Result, Term};
+use crate::dictionary::Dictionary;
+use crate::machine::{Resume, Stack};
+use crate::mailbox::Mailbox;
+use crate::threads::ThreadRecord;
+use crate::{Context, Subnode};
+use purlin_term::gc::OldSpace;
+use purlin_term::{Atom, OwnedTerm, Result, Term, atom};
+use smallvec::SmallVec;
+use std::cell::{Cell, RefCell};
 
-pub struct Body {}
+pub struct Body {
+    pub(crate) stack: Stack,
+    pub(crate) old: OldSpace,
+    pub(crate) mailbox: RefCell<Mailbox>,
+    pub(crate) dictionary: RefCell<Dictionary>,
+    pub(crate) resume: Resume,
+    /// The live registers, while it is not running.
+    pub(crate) saved: SmallVec<[u64; 2]>,
+    /// The arguments of its first call, until it first runs.
+    pub(crate) arguments: Option<OwnedTerm<[Atom; 2]>>,
+    /// Those of earlier time slices.
+    pub(crate) reductions: u64,
+    pub(crate) error_handler: Cell<Atom>,
+    pub(crate) minor_collections: u32,
+    /// What the node's total counts for it.
+    counted_bytes: usize,
+    counted_by: Option<&'static ThreadRecord>,
+}
+
+/// The sizes of a process's heap half, in words.
+pub struct Sizes {
+    pub young: usize,
+    pub old: usize,
+    pub stack: usize,
+    pub stack_capacity: usize,
+    /// Bytes of everything, `Body` included.
+    pub bytes: usize,
+    pub minor_collections: usize,
+}
 
 impl Body {
     /// A process that will call `module:function` with the proper list `arguments`.
-    pub fn new(_subnode: &'static Subnode, _module: Atom, _function: Atom, _arguments: Term) -> Result<Box<Body>> {
-        todo!()
+    pub fn new(
+        _subnode: &'static Subnode,
+        module: Atom,
+        function: Atom,
+        arguments: Term,
+    ) -> Result<Box<Body>> {
+        Ok(Box::new(Body {
+            stack: Stack::default(),
+            old: OldSpace::default(),
+            mailbox: RefCell::default(),
+            dictionary: RefCell::default(),
+            resume: Resume::Return { registers: 0 },
+            saved: SmallVec::new(),
+            // SAFETY: the copy is a process's first arguments, which it moves to its heap before any task.
+            arguments: Some(unsafe { OwnedTerm::sharing_literals([module, function], arguments) }),
+            reductions: 0,
+            error_handler: Cell::new(atom!(error_handler)),
+            minor_collections: 0,
+            counted_bytes: 0,
+            counted_by: None,
+        }))
+    }
+
+    fn bytes(&self) -> usize {
+        let queues = self.mailbox.borrow().bytes() + self.dictionary.borrow().bytes();
+        size_of::<Body>() + (self.old.capacity_words() + self.stack.capacity()) * 8 + queues
+    }
+
+    /// Brings the node's total up to date.
+    #[inline]
+    pub(crate) fn count_bytes(&mut self, thread: &'static ThreadRecord) {
+        self.counted_by = Some(thread);
+        let bytes = self.bytes();
+        thread.process_bytes.add(bytes.wrapping_sub(std::mem::replace(&mut self.counted_bytes, bytes)));
+    }
+}
+
+impl Drop for Body {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(thread) = self.counted_by {
+            thread.forget_process_bytes(self.counted_bytes);
+        }
+    }
+}
+
+impl Context {
+    pub fn sizes(&self) -> Sizes {
+        let body = self.body();
+        Sizes {
+            young: self.used_words(),
+            old: body.old.capacity_words(),
+            stack: body.stack.used(self.stack_pointer()),
+            stack_capacity: body.stack.capacity(),
+            bytes: body.bytes() + self.used_words() * 8,
+            minor_collections: body.minor_collections as usize,
+        }
+    }
+
+    pub fn error_handler(&self) -> Atom {
+        self.body().error_handler.get()
+    }
+
+    pub fn set_error_handler(&self, module: Atom) {
+        self.body().error_handler.set(module);
     }
 }

@@ -1,7 +1,6 @@
 //! What is fixed when a node starts.
 
 /// The settings of one node.
-#[derive(Clone, Debug)]
 pub struct Config {
     pub schedulers: usize,
     pub schedulers_online: usize,
@@ -28,12 +27,15 @@ pub struct Config {
     /// Write `/tmp/perf-PID.map`.
     pub perf_map: bool,
     /// Print the IR and machine code of the functions that match.
-    pub dump: Option<String>,
+    pub dump: Option<DumpFilter>,
     /// Collect at every safe point and verify the heap.
     pub gc_stress: bool,
     /// Print counters at exit.
     pub statistics: bool,
 }
+
+/// Chooses functions by module, name and arity.
+pub type DumpFilter = Box<dyn Fn(&str, &str, u8) -> bool + Send + Sync>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileNameEncoding {

@@ -1,13 +1,18 @@
 //! A node, and the subnodes that own what is in it.
 
 use crate::Config;
+use crate::code::{Code, Mfa};
 use crate::halt::Halt;
 use crate::log::SystemLogger;
+use crate::machine::Machine;
+use crate::persistent::PersistentTerms;
 use crate::port::Ports;
 use crate::process::{Names, Table};
+use crate::reclaim::Reclaimer;
 use crate::scheduler::Schedulers;
 use crate::state::States;
-use purlin_term::{Callee, Host, Lambda, NodeName, Result, atom, Atom};
+use crate::threads::Threads;
+use purlin_term::{Atom, Callee, Host, Lambda, NodeName, Result, atom};
 use std::any::Any;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -22,6 +27,9 @@ pub struct Node {
     pub(crate) ports: Ports,
     pub(crate) halt: Halt,
     pub(crate) logger: SystemLogger,
+    pub(crate) machine: Machine,
+    pub(crate) threads: Threads,
+    pub(crate) reclaimer: Reclaimer,
     states: States,
 }
 
@@ -29,6 +37,8 @@ pub struct Node {
 #[derive(Default)]
 pub struct Subnode {
     pub(crate) names: Names,
+    pub(crate) code: Code,
+    pub(crate) persistent: PersistentTerms,
     states: States,
 }
 
@@ -40,8 +50,9 @@ pub struct Traffic {
 }
 
 impl Node {
-    pub fn new(config: Config) -> &'static Node {
-        Box::leak(Box::new(Node {
+    /// Fails if the OS refuses memory for code.
+    pub fn new(config: Config) -> std::io::Result<&'static Node> {
+        Ok(Box::leak(Box::new(Node {
             root: Subnode::default(),
             backtrace_depth: AtomicUsize::new(8),
             processes: Table::new(config.process_limit),
@@ -50,23 +61,11 @@ impl Node {
             halt: Halt::default(),
             logger: SystemLogger::default(),
             states: States::default(),
+            machine: Machine::new(&config)?,
+            threads: Threads::default(),
+            reclaimer: Reclaimer::default(),
             config,
-        }))
-    }
-
-    /// The bytes that all processes take.
-    pub fn process_memory(&self) -> usize {
-        todo!("the heaps")
-    }
-
-    /// The bytes that loaded code takes.
-    pub fn code_memory(&self) -> usize {
-        todo!("the code table")
-    }
-
-    /// The number of collections so far, and the words that they have reclaimed.
-    pub fn collection_totals(&self) -> (u64, u64) {
-        todo!("the heaps")
+        })))
     }
 
     /// The node's one value of type `T`, made on first use.
@@ -89,11 +88,11 @@ impl Host for Node {
         NodeName { name: atom!("nonode@nohost"), creation: 0 }
     }
 
-    fn export(&self, _module: Atom, _function: Atom, _arity: u8) -> Result<&'static Callee> {
-        todo!("the code table")
+    fn export(&self, module: Atom, function: Atom, arity: u8) -> Result<&'static Callee> {
+        self.root.code.export(self, Mfa { module, function, arity })
     }
 
-    fn lambda(&self, _module: Atom, _lambda: Lambda, _arity: u8) -> Result<&'static Callee> {
-        todo!("the code table")
+    fn lambda(&self, module: Atom, lambda: Lambda, arity: u8) -> Result<&'static Callee> {
+        self.root.code.lambda(self, module, lambda, arity)
     }
 }

@@ -39,6 +39,17 @@ impl<'p> Term<'p> {
         }
     }
 
+    /// Moves a match past its first `bits`. Does nothing to any other term, or if too few are left.
+    #[inline]
+    pub fn advance_match(self, bits: usize) {
+        if let (Some(Kind::Match), [left, ..]) = (self.boxed_kind(), self.words())
+            && let Some(left) = ((left >> TAG_BITS) as usize).checked_sub(bits)
+        {
+            // SAFETY: a match belongs to one process, and a smaller size keeps it inside its owner.
+            unsafe { address_in(self.bits()).add(field::BIT_SIZE).write(tagged(left)) };
+        }
+    }
+
     /// A bitstring of whole bytes.
     #[inline]
     pub fn as_binary(self) -> Option<Bits<'p>> {

@@ -4,9 +4,9 @@
 //! at the next safe point. A heap with no nursery is an arena that Rust code can use anywhere.
 #![allow(unsafe_code)]
 
+use crate::Term;
 use crate::layout::*;
 use crate::shared::{self, Shared};
-use crate::Term;
 use std::cell::{Cell, UnsafeCell};
 use std::mem::{MaybeUninit, offset_of};
 use std::ops::{Deref, DerefMut, Range};
@@ -144,6 +144,12 @@ impl Heap {
         self.fuel.set(0);
     }
 
+    /// Whether compiled code would stop at its next call.
+    #[inline]
+    pub fn is_interrupted(&self) -> bool {
+        self.fuel.get() <= 0
+    }
+
     /// Makes compiled code collect at its next safe point.
     pub fn request_collection(&self) {
         self.limit.set(null_mut());
@@ -162,7 +168,7 @@ impl Heap {
     }
 
     #[inline]
-    pub(crate) fn nursery_range(&self) -> Range<usize> {
+    pub fn nursery_range(&self) -> Range<usize> {
         self.nursery.as_ref().map_or(0..0, |Nursery(block)| addresses(block))
     }
 
@@ -250,7 +256,12 @@ impl Heap {
     }
 
     /// A buffer or resource object, with `rest` after its pointer.
-    pub(crate) fn counted<const N: usize>(&self, kind: Kind, shared: Arc<Shared>, rest: [u64; N]) -> Term<'_> {
+    pub(crate) fn counted<const N: usize>(
+        &self,
+        kind: Kind,
+        shared: Arc<Shared>,
+        rest: [u64; N],
+    ) -> Term<'_> {
         debug_assert!(is_counted(kind.header(0)));
         let object = self.allocate(2 + N);
         // SAFETY: the words were just allocated, and the object takes over the count.
@@ -294,7 +305,9 @@ impl Heap {
     #[inline]
     pub(crate) fn draft<'p>(&'p self, kind: Kind, size: usize, fill: Term<'p>) -> Draft<'p> {
         // SAFETY: every field is written.
-        unsafe { self.draft_with(kind.header(size), kind.tag(), |fields| fields.fill(MaybeUninit::new(fill))) }
+        unsafe {
+            self.draft_with(kind.header(size), kind.tag(), |fields| fields.fill(MaybeUninit::new(fill)))
+        }
     }
 
     #[inline]

@@ -142,7 +142,8 @@ impl LiteralArea {
     }
 
     fn granules(&self) -> u64 {
-        (((self.range.start - START.load(Relaxed)) / GRANULE) as u64) << 32 | (self.range.len() / GRANULE) as u64
+        (((self.range.start - START.load(Relaxed)) / GRANULE) as u64) << 32
+            | (self.range.len() / GRANULE) as u64
     }
 
     pub(crate) fn flat(&self) -> Flat<'_> {

@@ -91,7 +91,8 @@ impl<H> OwnedTerm<H> {
     fn flat(&self) -> Flat<'_> {
         let &Block { root, extent, .. } = self.block();
         // SAFETY: `extent` gives the number of words that follow.
-        let words = unsafe { std::slice::from_raw_parts((&raw const (*self.0.as_ptr()).words).cast(), extent / 2) };
+        let words =
+            unsafe { std::slice::from_raw_parts((&raw const (*self.0.as_ptr()).words).cast(), extent / 2) };
         Flat { root, words, counted: extent % 2 == 1 }
     }
 
@@ -117,6 +118,11 @@ impl<H> OwnedTerm<H> {
     #[inline]
     pub fn words(&self) -> usize {
         self.block().extent / 2
+    }
+
+    /// Whether it keeps a shared binary or a resource alive.
+    pub fn holds_shared(&self) -> bool {
+        self.flat().counted
     }
 
     /// The size of the whole allocation.

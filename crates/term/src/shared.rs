@@ -150,7 +150,11 @@ impl<'p, T: Resource> IntoTerm<'p> for Handle<T> {
 impl<'p, T: Resource> FromTerm<'p> for Handle<T> {
     fn from_term(term: Term<'p>) -> Option<Self> {
         term.as_resource::<T>()?;
-        Some(Handle { shared: term.shared_arc()?, number: term.as_reference()?.number(), marker: PhantomData })
+        Some(Handle {
+            shared: term.shared_arc()?,
+            number: term.as_reference()?.number(),
+            marker: PhantomData,
+        })
     }
 }
 
@@ -194,7 +198,9 @@ impl Heap {
     pub fn revive(&self, reference: Reference) -> Term<'_> {
         let shared = PUBLISHED.lock().get(&reference.number()).and_then(Weak::upgrade);
         match shared {
-            Some(shared) if reference.hint() == 0 => self.counted(Kind::Resource, shared, [reference.number()]),
+            Some(shared) if reference.hint() == 0 => {
+                self.counted(Kind::Resource, shared, [reference.number()])
+            }
             _ => self.term(reference),
         }
     }

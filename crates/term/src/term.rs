@@ -50,6 +50,12 @@ pub enum View<'p> {
 impl Word {
     pub const NIL: Word = Word(NIL as u64);
 
+    /// A word means nothing until `term` vouches for it, so any bits will do.
+    #[inline]
+    pub const fn from_bits(bits: u64) -> Word {
+        Word(bits)
+    }
+
     #[inline]
     pub const fn bits(self) -> u64 {
         self.0

@@ -46,7 +46,7 @@ impl Context {
             return call();
         }
         let claim = self.begin_long_call();
-        let result = call();
+        let result = self.thread.while_blocked(call);
         self.end_long_call(claim);
         result
     }

@@ -129,7 +129,9 @@ pub(super) unsafe fn step(at: *mut u64, mut visit: impl FnMut(&mut u64)) -> *mut
         let word = *at;
         if word & POINTER_BIT != 0 {
             visit(&mut *at);
-        } else if word as u8 & TAG_MASK as u8 == TAG_HEADER as u8 && word as u8 & (RAW_BIT | BITSTRING_BIT) != 0 {
+        } else if word as u8 & TAG_MASK as u8 == TAG_HEADER as u8
+            && word as u8 & (RAW_BIT | BITSTRING_BIT) != 0
+        {
             if word == CONTINUED {
                 return *at.add(1) as *mut u64;
             } else if is_raw(word) {

@@ -93,7 +93,9 @@ impl OldSpace {
                 self.sweep(counted.into_iter());
             } else if young.has_fragments() {
                 let fragments = young.fragment_ranges();
-                Collector::run(&mut self.chunks, roots, false, |word| in_nursery(word) || within(&fragments, word));
+                Collector::run(&mut self.chunks, roots, false, |word| {
+                    in_nursery(word) || within(&fragments, word)
+                });
             } else {
                 Collector::run(&mut self.chunks, roots, false, in_nursery);
             }

@@ -15,7 +15,8 @@ use crate::literal::Shareable;
 pub(super) unsafe fn check(chunks: &Chunks, start: Option<*mut u64>, roots: &mut impl Roots, all: bool) {
     let check = |pointer: u64| {
         let object = address_in(pointer);
-        let known = Shareable::all().contains(pointer) || chunks.ranges().any(|range| range.contains(&object));
+        let known =
+            Shareable::all().contains(pointer) || chunks.ranges().any(|range| range.contains(&object));
         assert!(known, "{pointer:#x} points outside the process's heap");
         // SAFETY: the address was just found in live memory.
         let first = unsafe { *object };

@@ -1,0 +1,166 @@
+//! Compiling a function at its first call, and linking the calls that waited for it.
+#![allow(unsafe_code)]
+
+use super::{Instance, Mfa};
+use crate::machine::{Blob, Origin};
+use crate::{Context, Node};
+use hashbrown::HashMap;
+use purlin_compiler::{Callable, ContextLayout, Environment, Gate, Native};
+use purlin_term::segment::Segment;
+use purlin_term::{Error, Heap, Result, Term, atom};
+use std::io::Write;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+/// What has been compiled of one module.
+#[derive(Default)]
+pub(super) struct Functions {
+    compiled: HashMap<u32, (Addresses, Blob)>,
+    /// The calls to each function that is not compiled yet.
+    waiting: HashMap<u32, Vec<usize>>,
+    segments: Vec<Box<[Segment]>>,
+    /// `{file, Name}` by file number.
+    files: HashMap<u32, Term<'static>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Addresses {
+    pub entry: usize,
+    pub fun_entry: usize,
+}
+
+impl Functions {
+    pub fn bytes(&self) -> usize {
+        self.compiled.values().map(|(_, blob)| blob.bytes()).sum()
+    }
+
+    pub fn contains(&self, address: usize) -> bool {
+        self.compiled.values().any(|(_, blob)| blob.range.contains(&address))
+    }
+}
+
+struct Linker<'m, 'f> {
+    node: &'static Node,
+    instance: &'m Instance,
+    functions: &'f mut Functions,
+    /// Set if a record or a trampoline could not be made, so that the code is not used.
+    is_full: bool,
+}
+
+impl Instance {
+    /// The code of function number `number`. Fails only if memory for code has run out.
+    pub(crate) fn compile(&self, node: &'static Node, number: u32) -> Result<Addresses> {
+        let mut functions = self.functions.lock();
+        if let Some(&(addresses, _)) = functions.compiled.get(&number) {
+            return Ok(addresses);
+        }
+        let (started, mfa, space) = (Instant::now(), self.function(number), node.machine.space);
+        let mut linker = Linker { node, instance: self, functions: &mut functions, is_full: false };
+        let mut compiled = purlin_compiler::compile(&self.beam, number, &mut linker);
+        let dumped = node
+            .config
+            .dump
+            .as_ref()
+            .is_some_and(|wanted| wanted(mfa.module.name(), mfa.function.name(), mfa.arity));
+        let (entry, links) = (compiled.entry as usize, std::mem::take(&mut compiled.links));
+        let blob = space.install(mfa, compiled, |line| linker.origin(mfa, line));
+        let blob = blob.filter(|_| !linker.is_full).ok_or(Error::SystemLimit)?;
+        if dumped {
+            let ir = purlin_compiler::describe(&self.beam, number, &mut linker);
+            let code = purlin_compiler::disassemble(blob.code(), blob.range.start);
+            _ = std::io::stderr().write_all(format!("== {mfa}\n{ir}-- machine code\n{code}").as_bytes());
+        }
+        let addresses = Addresses { entry: blob.range.start + entry, fun_entry: blob.range.start };
+        for (offset, callee) in links {
+            functions.waiting.entry(callee).or_default().push(blob.range.start + offset as usize);
+        }
+        for site in functions.waiting.remove(&number).unwrap_or_default() {
+            // SAFETY: the site is a link in this module, whose lock is held.
+            unsafe { space.redirect(site, addresses.entry) };
+        }
+        functions.compiled.insert(number, (addresses, blob));
+        node.machine.functions_compiled.fetch_add(1, Relaxed);
+        node.machine.compile_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        Ok(addresses)
+    }
+}
+
+impl Linker<'_, '_> {
+    fn origin(&mut self, mfa: Mfa, line_operand: u32) -> Origin {
+        let Some(location) = self.instance.beam.location(line_operand) else {
+            return Origin { mfa, file: Term::NIL, line: 0 };
+        };
+        let file = *self.functions.files.entry(location.file).or_insert_with(|| {
+            let (heap, name) = (Heap::new(), &self.instance.beam.files[location.file as usize]);
+            self.node.machine.intern(heap.term((atom!(file), heap.string(name)))).unwrap_or(Term::NIL)
+        });
+        Origin { mfa, file, line: location.line }
+    }
+
+    fn address(&mut self, address: Option<usize>) -> usize {
+        self.is_full |= address.is_none();
+        address.unwrap_or(0)
+    }
+
+    fn named(&mut self, mfa: Mfa) -> Callable {
+        match self.node.machine.bif(mfa) {
+            Some((bif, name)) if bif.is_native() => Callable::Bif(name),
+            _ => {
+                let callee = self.instance.subnode.code.export(self.node, mfa);
+                Callable::Callee(self.address(callee.ok().map(|callee| std::ptr::from_ref(callee) as usize)))
+            }
+        }
+    }
+}
+
+impl<'m> Environment<'m> for Linker<'m, '_> {
+    fn layout(&self) -> ContextLayout {
+        Context::LAYOUT
+    }
+
+    fn atom(&self, number: u32) -> Term<'m> {
+        self.instance.atoms[number as usize].into()
+    }
+
+    fn literal(&self, number: u32) -> Term<'m> {
+        self.instance.literal(number)
+    }
+
+    fn intern(&mut self, term: Term) -> Option<Term<'m>> {
+        self.node.machine.intern(term)
+    }
+
+    fn import(&mut self, number: u32) -> Callable {
+        self.named(self.instance.import(number))
+    }
+
+    fn local(&mut self, number: u32) -> Callable {
+        let mfa = self.instance.function(number);
+        match self.functions.compiled.get(&number) {
+            _ if self.node.is_builtin(mfa) => self.named(mfa),
+            Some((addresses, _)) => Callable::Code(addresses.entry),
+            None => Callable::Pending,
+        }
+    }
+
+    fn lambda(&mut self, number: u32) -> usize {
+        let callee = self.instance.lambda(self.node, number as usize);
+        self.address(callee.ok().map(|callee| std::ptr::from_ref(callee) as usize))
+    }
+
+    fn keep(&mut self, segments: Vec<Segment>) -> usize {
+        self.functions.segments.push_mut(segments.into()).as_ptr() as usize
+    }
+
+    fn trampoline(&mut self, native: Native, raises: bool) -> usize {
+        self.address(self.node.machine.trampoline(native, raises))
+    }
+
+    fn gate(&self, gate: Gate) -> usize {
+        self.node.machine.gate(gate)
+    }
+
+    fn module_token(&self) -> usize {
+        std::ptr::from_ref(self.instance) as usize
+    }
+}

@@ -1,0 +1,47 @@
+//! Loaded modules, and the records through which they call each other.
+//!
+//! A record starts out pointing at the `resolve` gate, which compiles the function and links the record.
+//! Loading, deleting and purging only point records back at the gate.
+
+mod compile;
+mod entries;
+mod instance;
+mod versions;
+
+pub(crate) use entries::{Entry, ExportCache};
+pub use instance::{Instance, LoadError};
+pub(crate) use versions::Link;
+pub use versions::{Purge, Refusal};
+
+use hashbrown::HashMap;
+use parking_lot::{Mutex, RwLock};
+use purlin_term::{Atom, Callee, Heap, IntoTerm, Lambda, Term};
+use std::fmt;
+
+/// The name of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Mfa {
+    pub module: Atom,
+    pub function: Atom,
+    pub arity: u8,
+}
+
+/// A subnode's code.
+#[derive(Default)]
+pub(crate) struct Code {
+    exports: RwLock<HashMap<Mfa, &'static Callee>>,
+    lambdas: Mutex<HashMap<(Atom, Lambda, u8), &'static Callee>>,
+    modules: RwLock<HashMap<Atom, versions::Versions>>,
+}
+
+impl fmt::Display for Mfa {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}/{}", self.module, self.function, self.arity)
+    }
+}
+
+impl<'p> IntoTerm<'p> for Mfa {
+    fn into_term(self, heap: &'p Heap) -> Term<'p> {
+        heap.term((self.module, self.function, self.arity))
+    }
+}

@@ -1,0 +1,48 @@
+//! Finding the handler of an exception. Entering a `try` costs nothing: each safe point names its own.
+
+use super::Class;
+use super::failure::Top;
+use crate::{Context, Stored, scheduler};
+use purlin_term::{Term, Word, atom};
+
+impl Context {
+    /// Goes to the innermost handler with class, reason and raw stack trace as arguments, or ends the
+    /// process.
+    pub(super) fn unwind(&mut self, class: Class, reason: Word, top: Top) -> usize {
+        self.thread.exceptions.add(1);
+        let Some(frame) = self.frames().find(|frame| frame.record.handler != 0) else {
+            let reason = Stored::new(self.uncaught(class, self.rooted(reason), top));
+            let running = scheduler::exit(self, reason);
+            return self.proceed(running);
+        };
+        let exception = [Term::atom(class.atom()).word(), reason, self.raw_trace(class, top).word()];
+        self.arguments.iter().zip(exception).for_each(|(place, word)| place.set(word));
+        let (handler, unwound) =
+            (frame.return_address.wrapping_add_signed(frame.record.handler as isize), frame.depth);
+        self.stack_pointer = self.body_mut().stack.unwind_to(unwound);
+        handler
+    }
+
+    /// The exit reason of a process that catches nothing.
+    fn uncaught<'p>(&'p self, class: Class, reason: Term<'p>, top: Top) -> Term<'p> {
+        let reason = match class {
+            Class::Exit => return reason,
+            Class::Error => reason,
+            Class::Throw => self.term((atom!(nocatch), reason)),
+        };
+        let reason = self.term((reason, self.stack_trace(self.raw_trace(class, top))));
+        let format = "Error in process ~p with exit value:~n~p~n";
+        self.node().log_error(format, self.list([self.pid().into(), reason]));
+        reason
+    }
+
+    /// The value of `catch`, from the arguments that `unwind` left.
+    pub(super) fn caught(&self) -> Term<'_> {
+        let [class, reason, trace] = [0, 1, 2].map(|at| self.rooted(self.arguments[at].get()));
+        match Class::of(class) {
+            Some(Class::Throw) => reason,
+            Some(Class::Exit) => self.term((atom!("EXIT"), reason)),
+            _ => self.term((atom!("EXIT"), (reason, self.stack_trace(trace)))),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Helpers that raise and catch.
+
+use crate::bif::{Bif, Outcome};
+use crate::machine::failure::Top;
+use crate::{Class, Context};
+use purlin_term::{Error, Term, atom};
+
+pub extern "C" fn caught(cx: &Context) -> Outcome {
+    cx.caught().into()
+}
+
+pub extern "C" fn build_stacktrace<'p>(cx: &'p Context, raw: Term<'p>) -> Outcome {
+    cx.stack_trace(raw).into()
+}
+
+pub extern "C" fn error<'p>(cx: &'p Context, reason: Term<'p>) -> Outcome {
+    cx.raise_in_caller(Class::Error, reason);
+    Outcome::FAILED
+}
+
+pub extern "C" fn tagged_error<'p>(cx: &'p Context, tag: Term<'p>, value: Term<'p>) -> Outcome {
+    error(cx, cx.term((tag, value)))
+}
+
+pub extern "C" fn badarith(cx: &Context) -> Outcome {
+    error(cx, atom!(badarith).into())
+}
+
+pub extern "C" fn function_clause(cx: &Context, count: Term) -> Outcome {
+    cx.error_in_caller(atom!(function_clause).into(), cx.list(cx.counted_arguments(count)), Term::NIL);
+    Outcome::FAILED
+}
+
+pub extern "C" fn bad_call<'p>(cx: &'p Context, called: Term<'p>, count: Term) -> Outcome {
+    cx.bad_call(called, cx.list(cx.counted_arguments(count)));
+    Outcome::FAILED
+}
+
+pub extern "C" fn bad_apply<'p>(
+    cx: &'p Context,
+    module: Term<'p>,
+    function: Term<'p>,
+    count: Term,
+) -> Outcome {
+    let error = if module.is_atom() && function.is_atom() { Error::SystemLimit } else { Error::Badarg };
+    fail_as(cx, "apply", error, &[module, function, cx.list(cx.counted_arguments(count))])
+}
+
+/// Fails as the BIF of `erlang` that the instruction stands for.
+#[cold]
+pub fn fail_as(cx: &Context, function: &'static str, error: Error, arguments: &[Term]) -> Outcome {
+    let bif = Bif::find("erlang", function, arguments.len() as u8).expect("the BIF is declared");
+    cx.bif_failed(bif, error, arguments);
+    Outcome::FAILED
+}
+
+pub extern "C" fn reraise<'p>(cx: &'p Context, raw: Term<'p>, reason: Term<'p>) -> Outcome {
+    let class = raw.as_tuple().and_then(|raw| Class::of(*raw.first()?));
+    cx.fail(class.unwrap_or(Class::Error), reason, Top::Raw(raw.word()));
+    Outcome::FAILED
+}
+
+pub extern "C" fn raise_as<'p>(cx: &'p Context, class: Term<'p>, reason: Term<'p>, raw: Term<'p>) -> Outcome {
+    let Some(class) = Class::of(class) else { return Term::atom(atom!(badarg)).into() };
+    cx.fail(class, reason, Top::Raw(raw.word()));
+    Outcome::FAILED
+}

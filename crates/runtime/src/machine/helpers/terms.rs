@@ -1,0 +1,67 @@
+//! Helpers for comparisons, numbers, tuples, maps and dynamic calls.
+
+use super::errors;
+use crate::Context;
+use crate::bif::Outcome;
+use crate::code::Mfa;
+use purlin_term::{Map, Term, atom, number};
+
+pub extern "C" fn order(_: &Context, a: Term, b: Term) -> isize {
+    a.compare(b) as isize
+}
+
+pub extern "C" fn differ(_: &Context, a: Term, b: Term) -> usize {
+    (a != b).into()
+}
+
+pub extern "C" fn is_function(_: &Context, term: Term, arity: Term) -> Outcome {
+    term.as_fun().filter(|fun| arity.as_small() == Some(fun.callee.arity.into())).map(|_| Term::TRUE).into()
+}
+
+pub extern "C" fn to_float(cx: &Context, term: Term) -> Outcome {
+    number::to_float(term).map_or_else(|| errors::badarith(cx), |value| cx.float(value).into())
+}
+
+pub extern "C" fn new_tuple(cx: &Context, arity: Term) -> Outcome {
+    cx.draft_tuple(arity.decode().unwrap_or(0), Term::NIL).finish().into()
+}
+
+pub extern "C" fn map_get(_: &Context, map: Term, key: Term) -> Outcome {
+    map.as_map().and_then(|map| map.get(key)).into()
+}
+
+/// The Erlang compiler has checked that it is one.
+#[inline]
+fn known_map<'p>(cx: &'p Context, map: Term<'p>) -> Map<'p> {
+    map.as_map().unwrap_or_else(|| cx.empty_map())
+}
+
+#[inline]
+fn updated<'p>(cx: &'p Context, result: Result<Map<'p>, Term<'p>>) -> Outcome {
+    result.map_or_else(
+        |missing| errors::tagged_error(cx, atom!(badkey).into(), missing),
+        |map| map.term().into(),
+    )
+}
+
+pub extern "C" fn map_put<'p>(cx: &'p Context, map: Term<'p>, key: Term<'p>, value: Term<'p>) -> Outcome {
+    known_map(cx, map).put(cx, key, value).term().into()
+}
+
+pub extern "C" fn map_update<'p>(cx: &'p Context, map: Term<'p>, key: Term<'p>, value: Term<'p>) -> Outcome {
+    updated(cx, known_map(cx, map).update(cx, key, value).ok_or(key))
+}
+
+pub extern "C" fn map_put_all<'p>(cx: &'p Context, map: Term<'p>, count: Term) -> Outcome {
+    known_map(cx, map).put_all(cx, cx.counted_arguments(count)).term().into()
+}
+
+pub extern "C" fn map_update_all<'p>(cx: &'p Context, map: Term<'p>, count: Term) -> Outcome {
+    updated(cx, known_map(cx, map).update_all(cx, cx.counted_arguments(count)))
+}
+
+pub extern "C" fn find_export(cx: &Context, module: Term, function: Term, arity: Term) -> Outcome {
+    let find =
+        || cx.export(Mfa { module: module.decode()?, function: function.decode()?, arity: arity.decode()? });
+    find().map_or(Outcome::FAILED, |callee| Outcome(std::ptr::from_ref(callee) as u64))
+}
