@@ -92,6 +92,11 @@ impl Host for Node {
         self.root.code.export(self, Mfa { module, function, arity })
     }
 
+    fn knows(&self, module: Atom, function: Atom, arity: u8) -> bool {
+        let mfa = Mfa { module, function, arity };
+        self.root.code.is_named(mfa) || self.root.is_exported(mfa) || self.is_builtin(mfa)
+    }
+
     fn lambda(&self, module: Atom, lambda: Lambda, arity: u8) -> Result<&'static Callee> {
         self.root.code.lambda(self, module, lambda, arity)
     }

@@ -34,6 +34,8 @@ pub trait Host {
     fn node_name(&self) -> NodeName;
     /// The one record for `module:function/arity`.
     fn export(&self, module: Atom, function: Atom, arity: u8) -> Result<&'static Callee>;
+    /// Whether that record exists or the function is loaded, so that naming it costs nothing new.
+    fn knows(&self, module: Atom, function: Atom, arity: u8) -> bool;
     /// The one record for this lambda, loaded or not.
     fn lambda(&self, module: Atom, lambda: Lambda, arity: u8) -> Result<&'static Callee>;
 }

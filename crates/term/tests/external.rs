@@ -28,6 +28,10 @@ struct Named(&'static str, u32);
 const UNNAMED: Named = Named("nonode@nohost", 0);
 
 impl Host for Named {
+    fn knows(&self, _: Atom, _: Atom, _: u8) -> bool {
+        true
+    }
+
     fn node_name(&self) -> NodeName {
         NodeName { name: Atom::builtin(self.0), creation: self.1 }
     }

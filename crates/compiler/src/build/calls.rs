@@ -43,6 +43,16 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         true
     }
 
+    /// A fun can lead to a function that a BIF replaces. Returns whether this is one.
+    pub(super) fn forward_to_bif(&mut self, number: u32) -> bool {
+        let callable = self.environment.local(number);
+        let is_replaced = matches!(callable, Callable::Bif(_) | Callable::Callee(_));
+        if is_replaced && self.enter(self.entry_label) {
+            self.call_named(callable, Target::Local(number, callable), self.function.arity.into(), true);
+        }
+        is_replaced
+    }
+
     fn return_x0(&mut self) {
         let result = self.read(x(0));
         self.terminate(Op::Return, &[result], Exit::None);

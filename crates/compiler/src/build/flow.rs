@@ -272,7 +272,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     }
 
     /// A receive loop changes none of its registers, so it needs no parameters: each is replaced by the
-    /// one value that it can have. An unset argument means that the register is dead.
+    /// one value that it can have. BEAM's register for a timeout is unset after the first wait.
     fn remove_constant_loop_parameters(&mut self) {
         let function = &mut self.function;
         let loops: Vec<_> =
@@ -298,11 +298,9 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                     .map(|&edge| {
                         replacements[function.lists[slot(&function.edge(edge).arguments, at)].0 as usize]
                     })
-                    .filter(|&argument| argument != parameter);
+                    .filter(|&argument| argument != parameter && argument != UNSET);
                 let first = arguments.next().unwrap_or(UNSET);
-                if arguments.clone().any(|argument| argument == UNSET) {
-                    replacements[parameter.0 as usize] = UNSET;
-                } else if arguments.all(|argument| argument == first) {
+                if arguments.all(|argument| argument == first) {
                     replacements[parameter.0 as usize] = first;
                 } else {
                     let arguments = edges.iter().map(|edge| &function.edges[edge.0 as usize].arguments);

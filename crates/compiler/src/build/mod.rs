@@ -76,8 +76,8 @@ pub fn build<'m>(module: &'m Module, index: u32, environment: &mut impl Environm
     };
     builder.constant(Term::NIL);
     builder.begin(beam.labels.len());
-    for &label in &pieces.order {
-        builder.piece(label);
+    if !builder.forward_to_bif(index) {
+        pieces.order.iter().for_each(|&label| builder.piece(label));
     }
     builder.finish()
 }

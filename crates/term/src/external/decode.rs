@@ -190,6 +190,9 @@ impl<'a, 'p> Decoder<'a, 'p> {
             }
             tag::EXPORT => {
                 let (module, function, arity) = (self.atom()?, self.atom()?, self.integer()?.decode()?);
+                if self.options.safe && !self.host.knows(module, function, arity) {
+                    return Err(Error::Badarg);
+                }
                 Ok(self.heap.fun(self.host.export(module, function, arity)?, &[]))
             }
             tag => self.identifier(tag)?.to_term(self.heap, self.host.node_name()),

@@ -1,6 +1,6 @@
 //! Nodes and distribution, as a node that is not distributed answers.
 
-use super::{each_option, named};
+use super::each_option;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use purlin_runtime::{Context, Node, Owned, Peer, bif};
@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 /// For each process that monitors nodes, how many monitors it has with each set of options.
 #[derive(Default)]
-struct NodeMonitors(Mutex<HashMap<Pid, [u32; 16]>>);
+struct NodeMonitors(Mutex<HashMap<Pid, [u32; 32]>>);
 
 /// Takes a process out of `NodeMonitors` when it ends.
 struct Subscription;
@@ -24,19 +24,21 @@ impl Owned for Subscription {
 pub(super) fn monitor_nodes(cx: &Context, options: Term, add: bool) -> Result<u32> {
     const VISIBLE: usize = 1;
     const HIDDEN: usize = 2;
-    let mut set = 0;
-    each_option(options, |option| {
-        set |= match (option.atom_name(), named(option).map(|(name, value)| (name, value.atom_name()))) {
-            (_, Some(("node_type", Some("visible")))) => VISIBLE,
-            (_, Some(("node_type", Some("hidden")))) => HIDDEN,
-            (_, Some(("node_type", Some("all")))) => VISIBLE | HIDDEN,
-            (Some("nodedown_reason"), _) => 4,
-            (Some("connection_id"), _) => 8,
-            _ => return None,
+    const AS_LIST: usize = 16;
+    let mut set = if options.is_nil() { AS_LIST } else { 0 };
+    let map = if options.is_nil() { cx.empty_map() } else { options.decode()? };
+    for (name, value) in map.iter() {
+        set |= match name.atom_name().zip(value.atom_name()).ok_or(Error::Badarg)? {
+            ("node_type", "visible") => VISIBLE,
+            ("node_type", "hidden") => HIDDEN,
+            ("node_type", "all") => VISIBLE | HIDDEN,
+            ("nodedown_reason", "true") => 4,
+            ("connection_id", "true") => 8,
+            ("nodedown_reason" | "connection_id", "false") => 0,
+            ("list", "true") => AS_LIST,
+            _ => return Err(Error::Badarg),
         };
-        Some(())
-    })
-    .ok_or(Error::Badarg)?;
+    }
     let (node, pid) = (cx.node(), cx.pid());
     let mut monitors = node.state::<NodeMonitors>().0.lock();
     if !monitors.contains_key(&pid) && !node.own(pid, Reference::unique().number(), Arc::new(Subscription)) {
