@@ -10,16 +10,16 @@ impl Context {
     /// process.
     pub(super) fn unwind(&mut self, class: Class, reason: Word, top: Top) -> usize {
         self.thread.exceptions.add(1);
-        let Some(frame) = self.frames().find(|frame| frame.record.handler != 0) else {
+        let found =
+            self.frames().find_map(|frame| Some((frame.record.handler(frame.return_address)?, frame.depth)));
+        let Some((handler, depth)) = found else {
             let reason = Stored::new(self.uncaught(class, self.rooted(reason), top));
             let running = scheduler::exit(self, reason);
             return self.proceed(running);
         };
         let exception = [Term::atom(class.atom()).word(), reason, self.raw_trace(class, top).word()];
         self.arguments.iter().zip(exception).for_each(|(place, word)| place.set(word));
-        let (handler, unwound) =
-            (frame.return_address.wrapping_add_signed(frame.record.handler as isize), frame.depth);
-        self.stack_pointer = self.body_mut().stack.unwind_to(unwound);
+        self.stack_pointer = self.body_mut().stack.unwind_to(depth);
         handler
     }
 

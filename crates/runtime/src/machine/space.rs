@@ -19,6 +19,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Within reach of a 32-bit displacement.
 const BYTES: u64 = 1 << 30;
+const NO_HANDLER: i32 = i32::MIN;
 
 pub(crate) struct CodeSpace {
     executable: usize,
@@ -43,8 +44,8 @@ pub(crate) struct Record {
     slots: u64,
     pub frame: u16,
     pub registers: u16,
-    /// The handler's distance from the return address, or zero.
-    pub handler: i32,
+    /// The handler's distance from the return address, or `NO_HANDLER`.
+    handler: i32,
     pub origin: Origin,
 }
 
@@ -119,7 +120,9 @@ impl CodeSpace {
             },
             frame: point.frame,
             registers: point.registers,
-            handler: point.handler.map_or(0, |handler| handler.wrapping_sub(point.return_offset) as i32),
+            handler: point
+                .handler
+                .map_or(NO_HANDLER, |handler| handler.wrapping_sub(point.return_offset) as i32),
             origin: origin(point.line),
         };
         let records: Box<[_]> = safe_points.iter().map(record).collect();
@@ -193,6 +196,12 @@ fn displacement(site: usize, target: usize) -> i32 {
 }
 
 impl Record {
+    /// Where the frame goes on if its call raises.
+    #[inline]
+    pub fn handler(&self, return_address: usize) -> Option<usize> {
+        (self.handler != NO_HANDLER).then(|| return_address.wrapping_add_signed(self.handler as isize))
+    }
+
     /// The bits of the slots that hold terms, 64 to a word.
     #[inline]
     pub fn slots(&self) -> &[u64] {
