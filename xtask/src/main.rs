@@ -13,6 +13,7 @@ Usage: cargo xtask TASK [--purlin PATH]
 
   bench [OPTION...]             compare speed with stock OTP; takes the options of bench/compare
   scenarios [NAME...]           run tests/scenarios
+  conformance OPTION...         run OTP's and Elixir's suites; takes the options of tests/conformance/run
   diff [NAME...] [--gc-stress]  run tests/erlang, or the given files, on stock OTP and on Purlin
   lint                          check the Erlang sources with erlc -Werror and Dialyzer
 
@@ -43,6 +44,7 @@ fn dispatch(mut arguments: Vec<String>) -> Result<()> {
     match task.as_str() {
         "bench" => bench(&purlin("release")?, arguments),
         "scenarios" => run(Reference::find()?.scenarios(&purlin("dev")?).args(arguments)),
+        "conformance" => conformance(&purlin("release")?, arguments),
         "diff" => diff(&purlin("dev")?, arguments),
         "lint" => lint(),
         _ => bail!(USAGE),
@@ -65,9 +67,20 @@ fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// The path as one word for a shell.
+fn quoted(path: &Path) -> String {
+    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
+}
+
+fn conformance(purlin: &Path, options: &[String]) -> Result<()> {
+    let reference = Reference::find()?;
+    // The runner clears the environment.
+    let erl = format!("env PURLIN_OTP={} {} erl", quoted(&reference.root), quoted(purlin));
+    run(reference.command(project("tests/conformance/run")).args(["--erl", &erl]).args(options))
+}
+
 fn bench(purlin: &Path, options: &[String]) -> Result<()> {
     let reference = Reference::find()?;
-    let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
     let sides =
         ["--reference", &quoted(&reference.program("erl")), "--candidate", &(quoted(purlin) + " erl")];
     run(reference.command(project("bench/compare")).args(sides).args(options))
