@@ -15,6 +15,8 @@ pub struct Install {
     pub root: PathBuf,
     /// The version of its ERTS, such as `15.2.7`.
     pub erts_version: String,
+    /// Whether its ERTS is Purlin, as in an install or a release that Purlin made.
+    pub is_purlin: bool,
 }
 
 impl Install {
@@ -39,16 +41,29 @@ impl Install {
             .filter(|version| numbers(version).first() == Some(&ERTS_MAJOR))
             .max_by_key(|version| numbers(version));
         erts_version
-            .map(|erts_version| Self { root, erts_version })
+            .map(|erts_version| Self { root, erts_version, is_purlin: false })
             .filter(|install| install.preloaded().join("erl_init.beam").is_file())
             .ok_or_else(|| {
                 unsupported(format!("it has no preloaded modules in lib/erts-{ERTS_MAJOR}.*/ebin"))
             })
     }
 
+    /// The install or release that has `executable` as its emulator.
+    pub fn around(executable: &Path) -> Option<Self> {
+        let erts = executable.parent()?.parent()?;
+        let erts_version = erts.file_name()?.to_str()?.strip_prefix("erts-")?.to_owned();
+        Some(Self { root: erts.parent()?.to_owned(), erts_version, is_purlin: true })
+            .filter(|install| install.preloaded().is_dir())
+    }
+
     /// The folder of the modules that are loaded before boot.
     pub fn preloaded(&self) -> PathBuf {
-        self.root.join(format!("lib/erts-{}/ebin", self.erts_version))
+        if self.is_purlin {
+            // Release tools copy only this folder of an ERTS.
+            self.programs().join("preloaded")
+        } else {
+            self.root.join(format!("lib/erts-{}/ebin", self.erts_version))
+        }
     }
 
     /// The folder of ERTS's helper programs, such as `epmd`.

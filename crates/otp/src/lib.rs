@@ -29,8 +29,12 @@ pub enum Error {
     Fetch(io::Error),
 }
 
-/// The install named by `PURLIN_OTP`, else that of the `erl` on `PATH`, else the pinned one.
+/// The install that this executable is part of, else the one named by `PURLIN_OTP`, else that of the
+/// `erl` on `PATH`, else the pinned one.
 pub fn find() -> Result<Install, Error> {
+    if let Some(own) = env::current_exe().ok().and_then(|executable| Install::around(&executable)) {
+        return Ok(own);
+    }
     match path_variable(ROOT_VARIABLE) {
         Some(root) => Install::open(&root),
         None => on_path().map_or_else(pinned, Ok),
@@ -39,22 +43,29 @@ pub fn find() -> Result<Install, Error> {
 
 /// The install that the `erl` on `PATH` would start, if its release is supported.
 pub fn on_path() -> Option<Install> {
-    let root = path_variable("ERL_ROOTDIR").or_else(|| {
-        env::split_paths(&env::var_os("PATH")?).find_map(|folder| root_of(&folder.join("erl")))
-    })?;
-    Install::open(&root).ok()
+    path_variable("ERL_ROOTDIR").and_then(|root| Install::open(&root).ok()).or_else(|| {
+        let root = env::split_paths(&env::var_os("PATH")?).find_map(|folder| root_of(&folder.join("erl")))?;
+        Install::open(&root).ok()
+    })
+}
+
+/// Purlin's folder in the user's cache.
+pub fn cache() -> io::Result<PathBuf> {
+    path_variable("XDG_CACHE_HOME")
+        .filter(|folder| folder.is_absolute())
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .map(|cache| cache.join("purlin"))
+        .ok_or_else(|| io::Error::other("neither XDG_CACHE_HOME nor HOME is set"))
 }
 
 /// The pinned install in the user's cache, which the first call downloads.
 pub fn pinned() -> Result<Install, Error> {
-    let cache = path_variable("XDG_CACHE_HOME")
-        .filter(|folder| folder.is_absolute())
-        .or_else(|| Some(env::home_dir()?.join(".cache")))
-        .ok_or_else(|| Error::Fetch(io::Error::other("neither XDG_CACHE_HOME nor HOME is set")))?;
+    let cache = cache().map_err(Error::Fetch)?;
     let server = env::var("CONDA_CHANNEL_ALIAS").unwrap_or_else(|_| fetch::DEFAULT_CHANNEL_ALIAS.into());
-    Install::open(&fetch::PINNED.root(&server, &cache.join("purlin")).map_err(Error::Fetch)?)
+    Install::open(&fetch::PINNED.root(&server, &cache).map_err(Error::Fetch)?)
 }
 
-fn path_variable(name: &str) -> Option<PathBuf> {
+/// The value of an environment variable, unless it is unset or empty.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use purlin_otp::Install;
@@ -27,10 +28,16 @@ pub fn missing_argument(flag: &str) -> Failure {
 
 /// Runs `erl` with these arguments.
 pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
+    run_in(purlin_otp::path_variable("ERL_ROOTDIR"), arguments)
+}
+
+/// Runs `erl` with the libraries and boot files of `root`, which by default is the install's own.
+pub fn run_in(root: Option<PathBuf>, arguments: Vec<OsString>) -> Result<ExitCode> {
     let request = Request::read(Arguments::gather(arguments)?)?;
     let install = purlin_otp::find()?;
-    set_environment(&install);
-    let boot_arguments = boot_arguments(&install, request.init);
+    let root = root.unwrap_or_else(|| install.root.clone());
+    set_environment(&install, &root);
+    let boot_arguments = boot_arguments(&install, &root, request.init);
     for (name, value) in &request.variables {
         os::set_variable(name, value);
     }
@@ -59,7 +66,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
     }
     Ok(crate::node::run(Launch {
         preloaded: install.preloaded(),
-        root: install.root,
+        root,
         erts_version: install.erts_version,
         boot_arguments,
         emulator_arguments: request.emulator,
@@ -67,13 +74,16 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
     }))
 }
 
-fn set_environment(install: &Install) {
-    os::set_variable("ROOTDIR", &install.root);
+fn set_environment(install: &Install, root: &Path) {
+    os::set_variable("ROOTDIR", root);
     os::set_variable("BINDIR", install.programs());
     os::set_variable("EMU", "beam");
     os::set_variable("PROGNAME", "erl");
+    links::lead_path(&[install.programs(), root.join("bin")]);
+    if install.is_purlin {
+        return;
+    }
     os::set_variable(purlin_otp::ROOT_VARIABLE, &install.root);
-    links::lead_path(&[install.programs(), install.root.join("bin")]);
     // With the links in front, the nodes that this one starts are Purlin too.
     // A node must boot even where nothing is writable.
     if let Ok(folder) = links::folder() {
@@ -81,9 +91,8 @@ fn set_environment(install: &Install) {
     }
 }
 
-fn boot_arguments(install: &Install, from_user: Vec<OsString>) -> Vec<OsString> {
-    let mut all =
-        vec!["-root".into(), install.root.clone().into(), "-bindir".into(), install.programs().into()];
+fn boot_arguments(install: &Install, root: &Path, from_user: Vec<OsString>) -> Vec<OsString> {
+    let mut all = vec!["-root".into(), root.into(), "-bindir".into(), install.programs().into()];
     all.extend(words("-progname erl --"));
     for (flag, variable) in [("-home", "HOME"), ("-epmd_port", "ERL_EPMD_PORT")] {
         all.extend(env::var_os(variable).into_iter().flat_map(|value| [flag.into(), value]));

@@ -3,9 +3,12 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::{Failure, Result, erl, os, replace_process, warn, words};
+use purlin_otp::Install;
+
+use super::{Failure, Result, erl, run_tool, warn, words};
 
 const NODE_FLAGS: &str =
     "+sbtu +A0 -noinput -mode minimal -boot no_dot_erlang -s erl_compile compile_cmdline -extra";
@@ -44,15 +47,14 @@ pub fn run(program: &OsStr, arguments: Vec<OsString>) -> Result<ExitCode> {
         _ => warn(&format!("spawning erl for {source}:\n  erl {} ", command.join(" ".as_ref()).display())),
     }
 
-    os::set_variable("ESCRIPT_NAME", program);
-    let emulator = env::var_os("ERLC_EMULATOR").unwrap_or_default();
-    let mut emulator = emulator.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    match emulator.next() {
-        None => erl::run(command),
-        Some(program) => {
-            let command: Vec<_> =
-                emulator.map(|word| OsStr::from_bytes(word).into()).chain(command).collect();
-            Err(replace_process("erlc", OsStr::from_bytes(program), &command).with_status(1))
-        }
-    }
+    run_tool(program, "ERLC_EMULATOR", command, |command| erl::run_in(libraries_root(), command))
+}
+
+/// The paths of included files go into a `.beam`, so they must not lead through `purlin exec`'s links.
+fn libraries_root() -> Option<PathBuf> {
+    purlin_otp::path_variable("ERL_ROOTDIR").or_else(|| {
+        let own = Install::around(&env::current_exe().ok()?)?;
+        let libraries = own.root.join("lib").read_link().ok().filter(|target| target.is_absolute())?;
+        libraries.parent().map(PathBuf::from)
+    })
 }

@@ -4,40 +4,47 @@ use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
-use std::path::{self, Path, PathBuf};
+use std::path::{self, PathBuf};
 use std::{env, io};
 
 use super::os;
 
 /// The commands that Purlin stands in for.
-pub const COMMANDS: [&str; 3] = ["erl", "erlc", "escript"];
+pub const COMMANDS: &[&str] = &["erl", "erlc", "escript", "ct_run", "dialyzer", "typer"];
 
 /// A folder of links to this executable, one for each command. Only this user can change it.
 pub fn folder() -> io::Result<PathBuf> {
     let executable = env::current_exe()?;
-    let mut hasher = DefaultHasher::new();
-    executable.hash(&mut hasher);
-    let user = rustix::process::geteuid().as_raw();
-    let temporary = env::var_os("TMPDIR").filter(|name| !name.is_empty()).unwrap_or_else(|| "/tmp".into());
-    let private = path::absolute(temporary)?.join(format!("purlin-{user}"));
-    let folder = private.join(format!("{:016x}", hasher.finish()));
+    let folder = private_folder()?.join(name_for(&executable));
+    unless_present(fs::create_dir(&folder))?;
+    COMMANDS.iter().try_for_each(|command| unless_present(symlink(&executable, folder.join(command))))?;
+    Ok(folder)
+}
 
-    let fill = || {
+/// A temporary folder that only this user can write to.
+pub fn private_folder() -> io::Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let temporary = purlin_otp::path_variable("TMPDIR").unwrap_or_else(|| "/tmp".into());
+    let private = path::absolute(temporary)?.join(format!("purlin-{user}"));
+    let make = || {
         unless_present(DirBuilder::new().mode(0o700).create(&private))?;
         let found = fs::symlink_metadata(&private)?;
         if !found.is_dir() || found.uid() != user || found.mode() & 0o022 != 0 {
             return Err(io::Error::other("it is not a folder that only this user can write to"));
         }
-        unless_present(fs::create_dir(&folder))?;
-        COMMANDS.iter().try_for_each(|command| unless_present(symlink(&executable, folder.join(command))))
+        Ok(())
     };
-    fill().map_err(|error| {
-        io::Error::other(format!(
-            "cannot make links in {}: {error}. Set TMPDIR to move them",
-            private.display()
-        ))
+    make().map_err(|error| {
+        io::Error::other(format!("cannot use {}: {error}. Set TMPDIR to move it", private.display()))
     })?;
-    Ok(folder)
+    Ok(private)
+}
+
+/// A file name that stands for `key`.
+pub fn name_for(key: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
 }
 
 fn unless_present(result: io::Result<()>) -> io::Result<()> {
@@ -48,14 +55,6 @@ fn unless_present(result: io::Result<()>) -> io::Result<()> {
 pub fn lead_path(folders: &[PathBuf]) {
     let others = path_entries().into_iter().filter(|entry| !folders.contains(entry));
     set_path(folders.iter().cloned().chain(others));
-}
-
-/// Adds `folder` to the end of `PATH`, unless it is there.
-pub fn extend_path(folder: &Path) {
-    let entries = path_entries();
-    if !entries.iter().any(|entry| entry == folder) {
-        set_path(entries.into_iter().chain([folder.to_owned()]));
-    }
 }
 
 fn path_entries() -> Vec<PathBuf> {

@@ -5,14 +5,17 @@ mod erl;
 mod erlc;
 mod escript;
 mod flags;
+mod install;
 mod links;
 mod os;
 mod schedulers;
 mod settings;
+mod tools;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -23,7 +26,9 @@ Purlin runs Erlang/OTP as native code.
 Usage: purlin erl [FLAG...]             start a node
        purlin erlc [FLAG...] FILE...    compile
        purlin escript FILE [ARG...]     run a script
-       purlin exec COMMAND [ARG...]     run a command with those three first on PATH
+       purlin ct_run | dialyzer | typer [ARG...]
+       purlin exec COMMAND [ARG...]     run a command with all those first on PATH
+       purlin install DIR               make a folder that is an OTP install with Purlin as its runtime
        purlin --version
 
 PURLIN_OTP names the Erlang/OTP root to use. Without it, Purlin uses the install of the erl
@@ -73,7 +78,12 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         "erl" => erl::run(arguments),
         "erlc" => erlc::run(&program, arguments),
         "escript" => escript::run(arguments),
+        "erlexec" => erl::run_in(purlin_otp::path_variable("ROOTDIR"), arguments),
+        "ct_run" => tools::ct_run(&program, &arguments),
+        "dialyzer" => tools::dialyzer(&program, &arguments),
+        "typer" => tools::typer(&program, &arguments),
         "exec" => exec(&arguments),
+        "install" => install::run(&arguments),
         "help" | "--help" | "-h" => Ok(print(format!("{USAGE}\n"))),
         "version" | "--version" | "-V" => Ok(print(concat!("purlin ", env!("CARGO_PKG_VERSION"), "\n"))),
         other => Err(Failure::new(format!("purlin: unknown command '{other}'\n\n{USAGE}")).with_status(2)),
@@ -86,11 +96,13 @@ fn exec(arguments: &[OsString]) -> Result<ExitCode> {
         return Err(Failure::new("Usage: purlin exec COMMAND [ARG...]").with_status(2));
     };
     let install = purlin_otp::find()?;
-    let links = links::folder().map_err(|error| Failure::new(format!("purlin: {error}")))?;
-    os::set_variable(purlin_otp::ROOT_VARIABLE, &install.root);
-    links::lead_path(&[links]);
-    // OTP's other commands, such as epmd, are there for whoever has none of their own.
-    links::extend_path(&install.root.join("bin"));
+    let root = if install.is_purlin {
+        install.root
+    } else {
+        os::set_variable(purlin_otp::ROOT_VARIABLE, &install.root);
+        install::linked(&install).map_err(|error| Failure::new(format!("purlin: {error}")))?
+    };
+    links::lead_path(&[root.join("bin")]);
     Err(replace_process("purlin", program, arguments))
 }
 
@@ -99,6 +111,27 @@ fn replace_process(speaker: &str, program: &OsStr, arguments: &[OsString]) -> Fa
     let error = Command::new(program).args(arguments).exec();
     let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
     Failure::new(format!("{speaker}: cannot run '{}': {error}", program.display())).with_status(status)
+}
+
+/// Runs `erl`, or the command that `variable` holds, for the tool that was started as `program`.
+fn run_tool(
+    program: &OsStr,
+    variable: &str,
+    arguments: Vec<OsString>,
+    erl: impl FnOnce(Vec<OsString>) -> Result<ExitCode>,
+) -> Result<ExitCode> {
+    os::set_variable("ESCRIPT_NAME", program);
+    let command = env::var_os(variable).unwrap_or_default();
+    let command = command.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let mut command = command.map(|word| OsStr::from_bytes(word).to_owned());
+    match command.next() {
+        None => erl(arguments),
+        Some(emulator) => {
+            let arguments: Vec<_> = command.chain(arguments).collect();
+            let speaker = Path::new(program).file_name().unwrap_or(program).to_string_lossy();
+            Err(replace_process(&speaker, &emulator, &arguments).with_status(1))
+        }
+    }
 }
 
 fn print(text: impl AsRef<[u8]>) -> ExitCode {

@@ -2,12 +2,11 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{PURLIN, REFERENCE, printed_by, purlin, stock};
+use crate::{printed_by, purlin, stock};
 
 const FILES: [(&str, &str); 4] = [
     ("vm.args", "# note\n-a 'b c'\"d\"\\ e ''#x\n+S 3:2 -args_file inner.args -z\n"),
@@ -69,6 +68,20 @@ fn erlc_and_escript_expand_arguments_as_stock_does() {
 }
 
 #[test]
+fn tools_expand_arguments_as_stock_does() {
+    let lines = [
+        "",
+        "-suite a -config b -sname n -erl_args -config c",
+        "-shell -name n",
+        "-ctmaster",
+        "-ctname x -a",
+    ];
+    same_as_stock("ct_run", &[SHOW], &lines);
+    same_as_stock("dialyzer", &[SHOW], &["", "-smp +S 2 +P 2000 +sbt u a", "--shell --plt p +P 1"]);
+    same_as_stock("typer", &[SHOW], &["", "-smp a --shell"]);
+}
+
+#[test]
 fn erl_complains_as_stock_does() {
     let lines = "-version|+V|-sname|-env A|+S|-args_file|-args_file absent|-smp disable|-no_epmd|-start_epmd 1|\
         -emu_type none|+P 5|+Q x|+t 100|+S 2:3|+S x|+S 2000|+SDio 0|+pc x|+fnx|+Wx|+C x|+hms 0|+sbwt x|+JPperf x";
@@ -100,23 +113,11 @@ fn an_unsupported_otp_is_told_which_release_works() {
 }
 
 #[test]
-fn exec_puts_purlin_first_and_still_finds_the_install_behind_it() {
-    let script = r#"for c in erl erlc escript; do realpath "$(command -v $c)"; done
-        unset PURLIN_OTP; erl -emu_args_exit | sed -n 3p"#;
-    let mut command = REFERENCE.command(PURLIN);
-    command.env_remove("PURLIN_OTP").env("HOME", "/dev/null");
-    command.env("PATH", format!("{}:/usr/bin:/bin", REFERENCE.root.join("bin").display()));
-    let printed = printed_by(command.args(["exec", "sh", "-c", script]));
-    let [purlin, root] = [PURLIN.as_ref(), &*REFERENCE.root].map(|path| fs::canonicalize(path).unwrap());
-    assert_eq!(printed.lines().map(Path::new).collect::<Vec<_>>(), [&purlin, &purlin, &purlin, &root]);
-}
-
-#[test]
-fn exec_refuses_links_that_others_could_change() {
+fn exec_refuses_a_folder_that_others_could_change() {
     let temporary = tempfile::tempdir().unwrap();
     let mut command = purlin("exec");
-    printed_by(command.arg("true").env("TMPDIR", temporary.path()));
-    let links = fs::read_dir(&temporary).unwrap().next().unwrap().unwrap().path();
-    fs::set_permissions(links, Permissions::from_mode(0o777)).unwrap();
+    printed_by(command.arg("true").env("TMPDIR", temporary.path()).env("XDG_CACHE_HOME", "/dev/null"));
+    let private = fs::read_dir(&temporary).unwrap().next().unwrap().unwrap().path();
+    fs::set_permissions(private, Permissions::from_mode(0o777)).unwrap();
     refuses(&mut command, 1, "only this user can write");
 }
