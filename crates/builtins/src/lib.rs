@@ -4,6 +4,7 @@ mod atomics;
 mod binary;
 mod bulk;
 mod counters;
+mod dump;
 mod erlang;
 mod erts_debug;
 mod ets;
@@ -15,3 +16,5 @@ mod persistent_term;
 mod re;
 mod unicode;
 mod zlib;
+
+pub use dump::break_menu;

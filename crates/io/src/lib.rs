@@ -12,6 +12,8 @@ mod sys;
 mod transfer;
 mod tty;
 
+pub use signals::on_interrupt;
+
 use purlin_runtime::Node;
 
 /// Takes over the OS process's signals, starts the poller, and arranges for a tidy halt.

@@ -6,7 +6,7 @@ use crate::posix::Posix;
 use crate::sys::signal;
 use crate::tty;
 use parking_lot::Mutex;
-use purlin_runtime::{Context, Node, bif};
+use purlin_runtime::{Context, Frozen, Node, bif};
 use purlin_term::{Atom, Error, Result, Term, atom};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -25,11 +25,17 @@ const NAMES: [(&str, i32); 10] = [
     ("sigtstp", libc::SIGTSTP),
 ];
 
+/// What talks to the user after Ctrl-C.
+pub type BreakMenu = fn(&Context, &Frozen);
+
 #[derive(Clone, Copy)]
 enum Action {
     Ignore,
     /// Tell `erl_signal_server`.
     Notify(&'static str),
+    Break(BreakMenu),
+    /// Halt, as a second Ctrl-C does.
+    Halt,
 }
 
 #[derive(Default)]
@@ -80,8 +86,27 @@ fn deliver(node: &'static Node, number: i32) {
                 node.send_with(server, |heap| heap.term((atom!(notify), Atom::builtin(name))));
             }
         }
+        (_, Some(Action::Break(menu))) => open_menu(node, menu),
+        (_, Some(Action::Halt)) => node.halt(0, false),
         (_, None) => tty::with_original_mode(node, || signal::pass_on(number)),
     }
+}
+
+/// Makes SIGINT freeze the node and open `menu`.
+pub fn on_interrupt(node: &Node, menu: BreakMenu) {
+    node.state::<Signals>().actions.lock().insert(libc::SIGINT, Action::Break(menu));
+}
+
+fn open_menu(node: &'static Node, menu: BreakMenu) {
+    node.state::<Signals>().actions.lock().insert(libc::SIGINT, Action::Halt);
+    let frozen = node.freeze();
+    // The menu borrows the first process, `init`, which never stays long in a call.
+    let Some(&(init, _)) = frozen.processes().first() else { node.halt(0, false) };
+    let task = move |cx: &mut Context| {
+        tty::with_original_mode(node, || menu(cx, &frozen));
+        on_interrupt(node, menu);
+    };
+    _ = node.run_on(init, Box::new(task));
 }
 
 #[bif(os:set_signal/2, effect = Writes, needs = Os)]

@@ -6,7 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::ExitCode;
 
-use purlin_builtins as _;
 use purlin_runtime::code::Instance;
 use purlin_runtime::{Config, NameWarnings, Node};
 use purlin_term::{Atom, Heap, Term, atom};
@@ -54,6 +53,9 @@ fn boot(launch: &Launch) -> Result<&'static Node, Box<dyn Error>> {
         node.at_halt(|_| print_counters(node));
     }
     purlin_io::start(node);
+    if matches!(launch.settings.break_mode, BreakMode::Menu | BreakMode::InterruptShell) {
+        purlin_io::on_interrupt(node, purlin_builtins::break_menu);
+    }
     for name in PRELOADED {
         let path = launch.preloaded.join(name).with_extension("beam");
         preload(node, name, &path).map_err(|cause| format!("{}: {cause}", path.display()))?;

@@ -29,7 +29,7 @@ pub use context::{Context, Stop, Task};
 pub use machine::Class;
 pub use node::{Node, Subnode, Traffic};
 pub use port::{Driver, Port};
-pub use process::{Owned, Peer, Process};
+pub use process::{Frozen, Owned, Peer, Process};
 pub use purlin_macros::bif;
 pub use stored::Stored;
 pub use timer::{Recipient, TimeoutState};

@@ -215,6 +215,23 @@ impl Timeout {
     }
 }
 
+impl Node {
+    /// Shows `visit` each timer's recipient, message and milliseconds left.
+    pub fn each_timer(&self, mut visit: impl FnMut(Recipient, Term, u64)) {
+        for scheduler in (0..).map_while(|index| self.schedulers.get(index)) {
+            let shard = scheduler.timers.shard.lock();
+            for (&(tick, _), entry) in shard.entries.iter().filter(|(_, entry)| entry.is_wanted(self)) {
+                let left = millis_left(Place::new(tick, scheduler));
+                match entry {
+                    Entry::Timeout(_) => {}
+                    Entry::ToPid(pid, message) => visit(Recipient::Pid(*pid), message.get(), left),
+                    Entry::ToName(named) => visit(Recipient::Name(named.1), named.2.get(), left),
+                }
+            }
+        }
+    }
+}
+
 impl Context {
     /// Starts the timeout of a `receive`.
     #[inline]

@@ -38,3 +38,14 @@ pub fn processors() -> (i64, i64) {
     // SAFETY: `sysconf` has no preconditions.
     unsafe { (libc::sysconf(libc::_SC_NPROCESSORS_CONF), libc::sysconf(libc::_SC_NPROCESSORS_ONLN)) }
 }
+
+/// A POSIX time as the local clock shows it, such as `Mon Jan  4 12:20:28 2027`.
+pub fn time_text(seconds: i64) -> String {
+    let (mut fields, mut text) = (blank(), [0u8; 64]);
+    // SAFETY: the pointers are valid, and `strftime` writes no more than it is told.
+    let length = unsafe {
+        libc::localtime_r(&seconds, &mut fields);
+        libc::strftime(text.as_mut_ptr().cast(), text.len(), c"%a %b %e %T %Y".as_ptr(), &fields)
+    };
+    String::from_utf8_lossy(&text[..length]).into_owned()
+}

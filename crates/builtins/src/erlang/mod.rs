@@ -3,7 +3,7 @@
 mod arithmetic;
 mod atom_text;
 pub(crate) mod binaries;
-mod c_library;
+pub(crate) mod c_library;
 mod calendar;
 mod checksums;
 mod comparison;

@@ -15,7 +15,8 @@ mod table;
 mod traverse;
 mod update;
 
-use purlin_runtime::Subnode;
+use purlin_runtime::{Context, Subnode};
+use purlin_term::Term;
 use registry::Registry;
 
 /// Inserting, examining or freeing more objects than this leaves the scheduler.
@@ -29,4 +30,9 @@ pub(crate) fn memory(subnode: &Subnode) -> usize {
 /// The number of a subnode's tables.
 pub(crate) fn table_count(subnode: &Subnode) -> usize {
     subnode.state::<Registry>().count()
+}
+
+/// The identifiers of the running process's subnode's tables.
+pub(crate) fn tables(cx: &Context) -> Vec<Term<'_>> {
+    cx.subnode().state::<Registry>().all().into_iter().map(|table| cx.term(table)).collect()
 }

@@ -79,11 +79,13 @@ pub fn restore(node: &Node) {
 
 /// Runs `action`, which may stop or end the OS process, with the terminal as it was found.
 pub fn with_original_mode(node: &Node, action: impl FnOnce()) {
-    let modes = node.state::<Terminal>().modes.lock();
-    let changed = modes.as_ref().filter(|modes| modes.setter.is_some());
-    changed.map(|modes| apply(&modes.original));
+    let switch_to = |mode: fn(&Modes) -> &Termios| {
+        let modes = node.state::<Terminal>().modes.lock();
+        modes.as_ref().filter(|modes| modes.setter.is_some()).map(|modes| apply(mode(modes)));
+    };
+    switch_to(|modes| &modes.original);
     action();
-    changed.map(|modes| apply(&modes.wanted));
+    switch_to(|modes| &modes.wanted);
 }
 
 /// Tells the reader that the window changed size, or that the node runs again after being stopped.

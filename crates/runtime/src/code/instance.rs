@@ -138,7 +138,7 @@ impl Instance {
         all[number as usize]
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         let literals = self.literals.as_ref().map_or(0, |area| area.bytes());
         self.beam.bytes() + literals + self.functions.lock().bytes()
     }

@@ -4,6 +4,7 @@
 //! receiver's lock. No thread holds two such locks at once.
 
 mod exit;
+mod freeze;
 mod inbox;
 mod links;
 mod monitors;
@@ -17,6 +18,7 @@ mod table;
 mod tasks;
 
 pub use exit::Owned;
+pub use freeze::Frozen;
 pub use inbox::{Link, Message, Messages};
 pub use monitors::{MonitorOptions, Unalias, Watched};
 pub(crate) use names::Names;

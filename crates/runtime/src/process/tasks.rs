@@ -52,6 +52,14 @@ impl Node {
         }
     }
 
+    /// Returns whether the process is alive.
+    pub(super) fn hold_suspended(&'static self, pid: Pid) -> bool {
+        let Some((process, mut signals)) = self.lock_process(pid) else { return false };
+        signals.rare().suspenders += 1;
+        self.rouse(process, signals);
+        true
+    }
+
     pub(super) fn release_suspended(&'static self, pid: Pid) {
         if let Some((process, mut signals)) = self.lock_process(pid) {
             signals.rare().suspenders -= 1;
@@ -73,9 +81,9 @@ impl Context {
             *count += 1;
             return node.is_alive(pid);
         }
-        let Some((process, mut signals)) = node.lock_process(pid) else { return false };
-        signals.rare().suspenders += 1;
-        node.rouse(process, signals);
+        if !node.hold_suspended(pid) {
+            return false;
+        }
         if self.own_signals().map(|mut own| own.relations.add(Kind::Suspension, pid.0, 1)).is_none() {
             node.release_suspended(pid);
         }

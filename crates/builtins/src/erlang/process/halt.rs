@@ -3,7 +3,6 @@
 use super::{each_option, named};
 use purlin_runtime::{Context, bif};
 use purlin_term::{Error, Result, Term, View, atom};
-use std::io::Write;
 use std::time::Duration;
 
 const MAX_SLOGAN_CHARS: usize = 1023;
@@ -29,8 +28,7 @@ fn halt<'p>(cx: &'p Context, how: Term, options: Term) -> Result<Term<'p>> {
         _ => {
             let slogan: String =
                 how.as_string().ok_or(Error::Badarg)?.chars().take(MAX_SLOGAN_CHARS).collect();
-            _ = writeln!(std::io::stderr(), "{slogan}");
-            cx.node().halt(1, false)
+            crate::dump::halt_with_dump(cx, &slogan)
         }
     };
     if let Some(millis) = flush_timeout.filter(|_| flush) {
