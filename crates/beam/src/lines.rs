@@ -31,8 +31,11 @@ pub(crate) fn parse(chunk: &[u8], module: &str) -> Checked<(Vec<String>, Vec<Loc
         match reader.operand()? {
             Operand::Integer(line @ 0..) => {
                 // A line that is too large to report is no location.
-                locations
-                    .push(u32::try_from(line).map_or(Location::default(), |line| Location { file, line }));
+                locations.push(if line < 1 << 24 {
+                    Location { file, line: line as u32 }
+                } else {
+                    Location::default()
+                });
             }
             // A change of file is encoded like an atom.
             Operand::Nil => file = 0,

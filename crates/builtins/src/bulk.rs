@@ -1,6 +1,7 @@
 //! Accounts for work whose cost grows with the size of a binary.
 
 use purlin_runtime::Context;
+use purlin_term::Term;
 
 /// The cost of one byte, in 128ths of a reduction.
 #[derive(Clone, Copy)]
@@ -15,6 +16,7 @@ pub enum Rate {
 
 /// Work above this many reductions leaves the scheduler.
 const LONG: usize = 40_000;
+const LONG_INTEGER_WORDS: usize = 1024;
 
 impl Rate {
     /// The cost of `bytes`.
@@ -29,6 +31,12 @@ impl Rate {
 pub fn metered<T>(cx: &Context, rate: Rate, bytes: usize, work: impl FnOnce() -> T) -> T {
     cx.charge(rate.reductions(bytes));
     if rate.reductions(bytes) > LONG { long(cx, work) } else { work() }
+}
+
+/// Whether dividing or printing such an integer takes long.
+#[inline]
+pub fn is_long_integer(term: Term) -> bool {
+    term.as_big().is_some_and(|big| big.digits.len() > LONG_INTEGER_WORDS)
 }
 
 /// Does `work` off the scheduler.

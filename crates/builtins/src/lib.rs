@@ -8,6 +8,7 @@ mod dump;
 mod erlang;
 mod erts_debug;
 mod ets;
+mod internal_state;
 mod lists;
 mod maps;
 mod match_spec;

@@ -207,6 +207,10 @@ pub trait Environment<'m> {
     /// A literal equal to `term` that outlives the code, or `None` if there is no room.
     fn intern(&mut self, term: Term) -> Option<Term<'m>>;
     fn import(&mut self, number: u32) -> Callable;
+    /// Whether an import is a `Callee` that must find its caller on the stack, even after a last call.
+    fn sees_caller(&self, _import: u32) -> bool {
+        false
+    }
     fn local(&mut self, number: u32) -> Callable;
     /// The address of the lambda's `Callee`.
     fn lambda(&mut self, number: u32) -> usize;

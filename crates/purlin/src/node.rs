@@ -7,10 +7,13 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use purlin_runtime::code::Instance;
+use purlin_runtime::process::Settings;
 use purlin_runtime::{Config, NameWarnings, Node};
 use purlin_term::{Atom, Heap, Term, atom};
 
-use crate::launch::{BadFileNames, BreakMode, FileNameEncoding, Launch, PrintableRange, WarningMap};
+use crate::launch::{
+    BadFileNames, BreakMode, FileNameEncoding, Launch, PrintableRange, ProcessDefaults, WarningMap,
+};
 
 /// The preloaded modules, but for those of `socket` and `net`.
 const PRELOADED: [&str; 19] = [
@@ -52,6 +55,7 @@ fn boot(launch: &Launch) -> Result<&'static Node, Box<dyn Error>> {
     if node.config.statistics {
         node.at_halt(|_| print_counters(node));
     }
+    node.change_process_defaults(|defaults| apply_defaults(defaults, &launch.settings.processes));
     purlin_io::start(node);
     if matches!(launch.settings.break_mode, BreakMode::Menu | BreakMode::InterruptShell) {
         purlin_io::on_interrupt(node, purlin_builtins::break_menu);
@@ -62,6 +66,21 @@ fn boot(launch: &Launch) -> Result<&'static Node, Box<dyn Error>> {
     }
     spawn_first_processes(node, launch).map_err(|_| "a limit leaves no room for the first processes")?;
     Ok(node)
+}
+
+fn apply_defaults(settings: &mut Settings, given: &ProcessDefaults) {
+    *settings = Settings {
+        min_heap_size: given.min_heap_size,
+        min_bin_vheap_size: given.min_bin_vheap_size,
+        fullsweep_after: given.fullsweep_after.into(),
+        max_heap_size: given.max_heap_size,
+        max_heap_kills: given.max_heap_kill,
+        max_heap_logs: given.max_heap_error_logger,
+        max_heap_counts_binaries: given.max_heap_includes_binaries,
+        off_heap_messages: given.off_heap_messages,
+        ..*settings
+    };
+    settings.round_sizes();
 }
 
 fn preload(node: &'static Node, name: &'static str, path: &Path) -> Result<(), Box<dyn Error>> {

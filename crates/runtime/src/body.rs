@@ -7,7 +7,7 @@ use crate::mailbox::Mailbox;
 use crate::threads::ThreadRecord;
 use crate::{Context, Subnode};
 use purlin_term::gc::OldSpace;
-use purlin_term::{Atom, OwnedTerm, Result, Term, atom};
+use purlin_term::{Atom, Held, OwnedTerm, Result, Term, atom};
 use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
 
@@ -25,6 +25,8 @@ pub struct Body {
     pub(crate) reductions: u64,
     pub(crate) error_handler: Cell<Atom>,
     pub(crate) minor_collections: u32,
+    /// Whether its settings have a `max_heap_size`.
+    pub(crate) has_heap_limit: Cell<bool>,
     /// What the node's total counts for it.
     counted_bytes: usize,
     counted_by: Option<&'static ThreadRecord>,
@@ -61,6 +63,7 @@ impl Body {
             reductions: 0,
             error_handler: Cell::new(atom!(error_handler)),
             minor_collections: 0,
+            has_heap_limit: Cell::new(false),
             counted_bytes: 0,
             counted_by: None,
         }))
@@ -100,6 +103,39 @@ impl Context {
             bytes: body.bytes() + self.used_words() * 8,
             minor_collections: body.minor_collections as usize,
         }
+    }
+
+    /// The binaries and resources that the running process's heap holds.
+    pub fn held(&self) -> Vec<Held> {
+        self.body().old.held(self)
+    }
+
+    /// How many of the running process's frames wait inside a `try` or `catch`.
+    pub fn catch_level(&self) -> usize {
+        self.frames().filter(|frame| frame.record.handler(frame.return_address).is_some()).count()
+    }
+
+    /// As `process_info(_, garbage_collection_info)`.
+    pub fn collection_info(&self) -> Term<'_> {
+        let (sizes, old) = (self.sizes(), &self.body().old);
+        let shared: usize = self.held().iter().map(|held| held.bytes / 8).sum();
+        let (old_shared, least_shared) =
+            (old.shared_bytes() / 8, self.process().settings().min_bin_vheap_size);
+        let young_shared = shared.saturating_sub(old_shared);
+        self.list([
+            (atom!(old_heap_block_size), sizes.old),
+            (atom!(heap_block_size), sizes.young + sizes.stack_capacity),
+            // Fragments are part of the young heap, and whatever survives is old at once.
+            (atom!(mbuf_size), 0),
+            (atom!(recent_size), 0),
+            (atom!(stack_size), sizes.stack),
+            (atom!(old_heap_size), old.words()),
+            (atom!(heap_size), sizes.young),
+            (atom!(bin_vheap_size), young_shared),
+            (atom!(bin_vheap_block_size), young_shared.max(least_shared)),
+            (atom!(bin_old_vheap_size), old_shared),
+            (atom!(bin_old_vheap_block_size), old_shared.max(least_shared)),
+        ])
     }
 
     pub fn error_handler(&self) -> Atom {

@@ -15,7 +15,7 @@ use std::cell::Cell;
 use std::mem::offset_of;
 
 /// The reductions in a time slice.
-const SLICE: isize = 4000;
+pub const SLICE: isize = 4000;
 /// Words that the old space of a process that goes to wait may gain before a major collection.
 const IDLE_ALLOWANCE: usize = 96;
 /// The same for a process that is at work.
@@ -236,7 +236,10 @@ impl Context {
     #[inline]
     pub(crate) fn switch_out(&mut self, stop: Stop) -> Box<Body> {
         if self.used_words() > 0 {
+            // `minor_gcs` leaves this one out, or else asking for it would change it.
+            let reported = self.body().minor_collections;
             self.collect_if_due(if stop == Stop::Waiting { IDLE_ALLOWANCE } else { BUSY_ALLOWANCE });
+            self.body_mut().minor_collections = reported;
         }
         let reductions = self.reductions();
         let mut body = self.body.take().expect("a process is running");

@@ -25,7 +25,7 @@ mod timer;
 
 pub use body::{Body, Sizes};
 pub use config::{Config, DumpFilter, FileNameEncoding, NameWarnings};
-pub use context::{Context, Stop, Task};
+pub use context::{Context, SLICE, Stop, Task};
 pub use machine::Class;
 pub use node::{Node, Subnode, Traffic};
 pub use port::{Driver, Port};

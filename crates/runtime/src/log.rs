@@ -15,13 +15,17 @@ impl Default for SystemLogger {
 }
 
 impl Node {
+    /// When a process that was made the logger has ended, it is `logger` again.
     pub fn system_logger(&self) -> Term<'static> {
-        *self.logger.0.lock()
+        let logger = *self.logger.0.lock();
+        if logger.as_pid().is_some_and(|pid| !self.is_alive(pid)) { atom!(logger).into() } else { logger }
     }
 
     /// Takes a registered name or a pid, and returns the former logger.
     pub fn set_system_logger(&self, logger: Term<'static>) -> Term<'static> {
-        std::mem::replace(&mut self.logger.0.lock(), logger)
+        let former = self.system_logger();
+        *self.logger.0.lock() = logger;
+        former
     }
 
     /// Logs an error with an `io:format/2` string, on behalf of the running process if there is one.

@@ -167,6 +167,11 @@ impl Context {
         mailbox.seen.len()
     }
 
+    /// The number of waiting messages that are on the heap already.
+    pub(crate) fn seen_message_count(&self) -> usize {
+        self.mailbox().seen.len()
+    }
+
     /// All waiting messages, oldest first.
     pub fn messages(&self) -> impl ExactSizeIterator<Item = Term<'_>> {
         (0..self.message_count())

@@ -7,7 +7,7 @@ use crate::log::SystemLogger;
 use crate::machine::Machine;
 use crate::persistent::PersistentTerms;
 use crate::port::Ports;
-use crate::process::{Names, Table};
+use crate::process::{Defaults, Names, Table};
 use crate::reclaim::Reclaimer;
 use crate::scheduler::Schedulers;
 use crate::state::States;
@@ -23,6 +23,7 @@ pub struct Node {
     /// The most entries in a stack trace.
     pub backtrace_depth: AtomicUsize,
     pub(crate) processes: Table,
+    pub(crate) defaults: Defaults,
     pub(crate) schedulers: Schedulers,
     pub(crate) ports: Ports,
     pub(crate) halt: Halt,
@@ -56,6 +57,7 @@ impl Node {
             root: Subnode::default(),
             backtrace_depth: AtomicUsize::new(8),
             processes: Table::new(config.process_limit),
+            defaults: Defaults::default(),
             schedulers: Schedulers::new(&config),
             ports: Ports::default(),
             halt: Halt::default(),

@@ -53,7 +53,8 @@ impl Node {
         self.free_retired();
     }
 
-    pub(crate) fn free_retired(&self) {
+    /// Drops the garbage that no thread can be using any more.
+    pub fn free_retired(&self) {
         let oldest = self.threads.oldest_epoch(true);
         let due: Vec<_> =
             self.reclaimer.retired.lock().extract_if(.., |(epoch, _)| *epoch <= oldest).collect();

@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 const PADDING: usize = 8;
+const BYTES_PER_REDUCTION: usize = 1000;
 const FIRST_APPEND_BYTES: usize = 256;
 
 /// A run of bits inside a bitstring.
@@ -67,10 +68,15 @@ impl<'p> Bits<'p> {
     /// Spare capacity that lets a `Vec` become a binary without being moved.
     pub const PADDING: usize = PADDING;
 
-    /// `SystemLimit` if a bitstring of `len` bits would exceed a tebibyte.
+    /// `SystemLimit` if a bitstring of `len` bits would exceed the machine's memory and swap.
     #[inline]
     pub fn check_len(len: usize) -> Result<()> {
-        if len <= 8 << 40 { Ok(()) } else { Err(Error::SystemLimit) }
+        #[cold]
+        fn machine_bytes() -> usize {
+            let info = rustix::system::sysinfo();
+            (info.totalram + info.totalswap) as usize * info.mem_unit as usize
+        }
+        if len <= 8 << 28 || len / 8 <= machine_bytes() { Ok(()) } else { Err(Error::SystemLimit) }
     }
 
     /// Whether the bytes are on a heap, not in a shared buffer.
@@ -302,6 +308,7 @@ impl Heap {
                 fill(&mut bytes_of(&mut words[1..])[..byte_len]);
             });
         }
+        self.charge(byte_len / BYTES_PER_REDUCTION);
         let mut bytes = vec![0; byte_len + PADDING];
         fill(&mut bytes[..byte_len]);
         self.bits_from_vec(bytes, len)
@@ -335,6 +342,7 @@ impl Heap {
     }
 
     fn append_buffer(&self, capacity: usize) -> Bits<'_> {
+        self.charge(capacity / BYTES_PER_REDUCTION);
         let mut bytes = Vec::<u8>::with_capacity(capacity + PADDING);
         let start = bytes.as_mut_ptr() as usize * 8;
         let owner =

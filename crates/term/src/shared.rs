@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use std::any::Any;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -100,6 +101,36 @@ pub(crate) unsafe fn retain(copy: *mut u64) {
 pub(crate) unsafe fn release(object: *const u64) {
     // SAFETY: by the contract above.
     unsafe { Arc::decrement_strong_count(*object.add(field::COUNTED) as *const Shared) }
+}
+
+/// A binary's buffer or a resource that a heap keeps alive.
+#[derive(Clone, Copy)]
+pub struct Held {
+    pub is_binary: bool,
+    pub address: usize,
+    pub bytes: usize,
+    /// How many objects, on all heaps, hold it.
+    pub count: usize,
+}
+
+impl Held {
+    /// # Safety
+    /// `object` must be a buffer or resource that holds its count.
+    pub(crate) unsafe fn of(object: *const u64) -> Held {
+        // SAFETY: the field came from `Arc::into_raw`, and the count is not given up.
+        let shared =
+            ManuallyDrop::new(unsafe { Arc::from_raw(*object.add(field::COUNTED) as *const Shared) });
+        Held {
+            is_binary: matches!(**shared, Shared::Bytes(_)),
+            address: Arc::as_ptr(&shared) as usize,
+            // A buffer that can be appended to has no length of its own.
+            bytes: match &**shared {
+                Shared::Bytes(bytes) if !bytes.is_empty() => bytes.len(),
+                other => other.weight(),
+            },
+            count: Arc::strong_count(&shared),
+        }
+    }
 }
 
 /// A counted pointer to a resource. As a term it is a reference.

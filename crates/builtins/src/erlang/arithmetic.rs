@@ -1,5 +1,6 @@
 //! The arithmetic and bit operators as functions, and conversion between integers and floats.
 
+use crate::bulk;
 use purlin_runtime::{Context, bif};
 use purlin_term::{Error, Result, Term, number};
 
@@ -15,10 +16,7 @@ macro_rules! operators {
 operators! {
     "+" add 2 (a, b);
     "-" subtract 2 (a, b);
-    "*" multiply 2 (a, b);
     "/" divide 2 (a, b);
-    "div" div 2 (a, b);
-    "rem" rem 2 (a, b);
     "band" band 2 (a, b);
     "bor" bor 2 (a, b);
     "bxor" bxor 2 (a, b);
@@ -27,6 +25,23 @@ operators! {
     "-" negate 1 (a);
     "bnot" bnot 1 (a);
     "abs" abs 1 (a);
+}
+
+/// Declares operators whose time grows with the product of their operands' lengths.
+macro_rules! quadratic_operators {
+    ($($name:literal $function:ident;)*) => {$(
+        #[bif(erlang:$name/2, effect = Pure, needs = Nothing)]
+        fn $function<'p>(cx: &'p Context, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
+            let work = move || number::$function(cx, a, b);
+            if bulk::is_long_integer(b) && bulk::is_long_integer(a) { bulk::long(cx, work) } else { work() }
+        }
+    )*};
+}
+
+quadratic_operators! {
+    "*" multiply;
+    "div" div;
+    "rem" rem;
 }
 
 #[bif(erlang:"+"/1, effect = Pure, needs = Nothing)]

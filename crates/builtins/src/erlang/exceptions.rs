@@ -49,7 +49,7 @@ fn raise<'p>(cx: &'p Context, class: Term<'p>, reason: Term<'p>, trace: Term<'p>
     let (Some(class), Some::<Vec<_>>(entries)) = (Class::of(class), entries) else {
         return Ok(atom!(badarg));
     };
-    let depth = cx.node().backtrace_depth.load(Relaxed);
+    let depth = cx.node().backtrace_depth.load(Relaxed).max(1);
     Err(cx.raise_with_trace(class, reason, cx.list(entries.into_iter().take(depth))))
 }
 

@@ -2,12 +2,17 @@
 //!
 //! Encoding writes, because it publishes resources; decoding writes, because it makes atoms.
 
+use crate::bulk;
 use purlin_runtime::{Context, bif};
 use purlin_term::external::{self, DecodeOptions, EncodeOptions};
 use purlin_term::{Error, List, Result, Term, atom};
 use std::borrow::Cow;
 
 const DEFAULT_COMPRESSION: u8 = 6;
+/// The bytes that start a compressed term.
+const COMPRESSED: [u8; 2] = [131, 80];
+/// Decoding more than this leaves the scheduler.
+const LONG_BYTES: usize = 1 << 18;
 const BYTES_PER_REDUCTION: usize = 64;
 
 #[bif(erlang:term_to_binary/1, effect = Writes, needs = Nothing)]
@@ -42,7 +47,7 @@ fn external_size_with(cx: &Context, term: Term, options: List) -> Result<usize> 
 }
 
 fn encode(cx: &Context, term: Term, options: EncodeOptions) -> Result<Vec<u8>> {
-    let bytes = external::encode(term, cx.node(), options)?;
+    let bytes = external::encode_long(term, cx.node(), options, &|work| cx.long_work(work))?;
     cx.charge(if options.compression > 0 { bytes.len() } else { bytes.len() / BYTES_PER_REDUCTION });
     Ok(bytes)
 }
@@ -65,7 +70,7 @@ fn encode_options(list: List) -> Result<EncodeOptions> {
 
 #[bif(erlang:binary_to_term/1, effect = Writes, needs = Nothing)]
 fn binary_to_term<'p>(cx: &'p Context, bytes: Cow<[u8]>) -> Result<Term<'p>> {
-    Ok(external::decode(cx, cx.node(), &bytes, DecodeOptions::default())?.0)
+    Ok(decode(cx, &bytes, DecodeOptions::default())?.0)
 }
 
 #[bif(erlang:binary_to_term/2, effect = Writes, needs = Nothing)]
@@ -76,6 +81,13 @@ fn binary_to_term_with<'p>(cx: &'p Context, binary: Term<'p>, options: Term<'p>)
     }
     let has = |name| options.elements().any(|option| option.as_atom() == Some(name));
     let bytes = binary.as_bytes().ok_or(Error::Badarg)?;
-    let (term, used) = external::decode(cx, cx.node(), &bytes, DecodeOptions { safe: has(atom!(safe)) })?;
+    let (term, used) = decode(cx, &bytes, DecodeOptions { safe: has(atom!(safe)) })?;
     Ok(if has(atom!(used)) { cx.term((term, used)) } else { term })
+}
+
+fn decode<'p>(cx: &'p Context, bytes: &[u8], options: DecodeOptions) -> Result<(Term<'p>, usize)> {
+    let inflated = bytes.strip_prefix(&COMPRESSED).and_then(<[u8]>::first_chunk);
+    let size = inflated.map_or(bytes.len(), |&size| u32::from_be_bytes(size) as usize);
+    let decode = || external::decode(cx, cx.node(), bytes, options);
+    if size > LONG_BYTES { bulk::long(cx, decode) } else { decode() }
 }

@@ -19,6 +19,7 @@ fn apply<'p>(cx: &'p Context, module: Atom, function: Atom, arguments: List<'p>)
 
 #[bif(erlang:hibernate/3, effect = Control, needs = Nothing)]
 fn hibernate<'p>(cx: &'p Context, module: Atom, function: Atom, arguments: List<'p>) -> Result<Term<'p>> {
+    u8::try_from(arguments.len()).or(Err(Error::SystemLimit))?;
     Err(cx.hibernate(module, function, arguments.term()))
 }
 

@@ -5,7 +5,7 @@ use purlin_runtime::{Context, Node, bif};
 use purlin_term::{Atom, Error, Result, Term, atom, binary_memory};
 
 /// Each kind of memory with its bytes, all from one moment so that the sums hold.
-fn measure(node: &Node) -> [(Atom, usize); 9] {
+pub fn measure(node: &Node) -> [(Atom, usize); 9] {
     let (processes, (atom, atom_used)) = (node.process_memory(), Atom::memory());
     let (binary, code, ets) = (binary_memory(), node.code_memory(), ets::memory(&node.root));
     let system = atom + binary + code + ets + size_of::<Node>();

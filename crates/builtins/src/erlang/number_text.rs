@@ -1,5 +1,6 @@
 //! Numbers to text and back.
 
+use crate::bulk;
 use purlin_runtime::{Context, bif};
 use purlin_term::{Error, List, Result, Term, atom, number};
 use smallvec::SmallVec;
@@ -9,6 +10,8 @@ const DEFAULT_DECIMALS: i64 = 20;
 /// What C's `printf` takes a negative precision to mean.
 const C_DECIMALS: i64 = 6;
 const MAX_FLOAT_TEXT: usize = 255;
+/// Reading more digits than this leaves the scheduler.
+const LONG_TEXT: usize = 20_000;
 const CHARS_PER_REDUCTION: usize = 16;
 
 type Text = SmallVec<[u8; 32]>;
@@ -39,13 +42,14 @@ fn integer_text<T>(cx: &Context, integer: Term, radix: u32, build: impl FnOnce(&
         cx.charge(text.len() / CHARS_PER_REDUCTION);
         build(text)
     };
-    number::with_integer_text(integer, radix, build).ok_or(Error::Badarg)
+    let work = || number::with_integer_text(integer, radix, build);
+    if bulk::is_long_integer(integer) { bulk::long(cx, work) } else { work() }.ok_or(Error::Badarg)
 }
 
 /// Returns the integer, whatever its length, or an atom that tells the caller what to raise.
 #[bif(erts_internal:binary_to_integer/2, effect = Pure, needs = Nothing)]
 fn binary_to_integer<'p>(cx: &'p Context, binary: Term<'p>, radix: Term<'p>) -> Term<'p> {
-    let parse = || number::parse_integer(cx, &binary.decode::<Cow<[u8]>>()?, radix.decode()?);
+    let parse = || parse_integer(cx, &binary.decode::<Cow<[u8]>>()?, radix.decode()?);
     parse().unwrap_or_else(integer_failure)
 }
 
@@ -59,11 +63,16 @@ fn list_to_integer<'p>(cx: &'p Context, list: Term<'p>, radix: Term<'p>) -> Term
     let (text, rest) = take_while(list, |before, byte| {
         char::from(byte).is_digit(radix) || before.is_empty() && matches!(byte, b'+' | b'-')
     });
-    match number::parse_integer(cx, &text, radix) {
+    match parse_integer(cx, &text, radix) {
         Ok(integer) => cx.term((integer, rest)),
         Err(Error::Badarg) => atom!(no_integer).into(),
         Err(error) => integer_failure(error),
     }
+}
+
+fn parse_integer<'p>(cx: &'p Context, text: &[u8], radix: u32) -> Result<Term<'p>> {
+    let work = || number::parse_integer(cx, text, radix);
+    if text.len() > LONG_TEXT { bulk::long(cx, work) } else { work() }
 }
 
 /// On `big` the Erlang caller tries for itself, and so comes to raise `system_limit`.

@@ -1,5 +1,8 @@
 //! `erlang:system_flag/2`, and the settings that other modules ask the node for.
 
+use super::multi_scheduling;
+use super::process::flags::{set_setting, setting};
+use purlin_runtime::process::Settings;
 use purlin_runtime::{Context, Node, bif};
 use purlin_term::{Atom, Error, Pid, Result, Term, atom};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -12,6 +15,8 @@ pub struct Flags {
     pub trace_control_word: AtomicU32,
     /// Zero until it is set.
     request_limit: AtomicU32,
+    /// Zero until it is set.
+    dirty_cpu_schedulers_online: AtomicU32,
 }
 
 /// How many processes a system task such as a purge asks at once.
@@ -30,7 +35,19 @@ fn system_flag<'p>(cx: &'p Context, flag: Atom, value: Term<'p>) -> Result<Term<
         "backtrace_depth" => {
             cx.term(node.backtrace_depth.swap(MAX_BACKTRACE_DEPTH.min(value.decode()?), Relaxed))
         }
-        "schedulers_online" => cx.term(node.set_schedulers_online(value.decode()?).ok_or(Error::Badarg)?),
+        "schedulers_online" => cx.term(multi_scheduling::set_schedulers_online(node, value.decode()?)?),
+        "dirty_cpu_schedulers_online" => {
+            let most = node.config.dirty_cpu_schedulers.min(multi_scheduling::schedulers_online(node)) as u32;
+            let count =
+                value.decode().ok().filter(|count| (1..=most).contains(count)).ok_or(Error::Badarg)?;
+            let former = dirty_cpu_schedulers_online(node);
+            flags.dirty_cpu_schedulers_online.store(count, Relaxed);
+            cx.term(former)
+        }
+        "multi_scheduling" => multi_scheduling::set(cx, value.decode()?)?.into(),
+        "fullsweep_after" | "min_heap_size" | "min_bin_vheap_size" | "max_heap_size" => {
+            set_process_default(cx, flag, value)?
+        }
         "trace_control_word" => cx.term(flags.trace_control_word.swap(value.decode()?, Relaxed)),
         "outstanding_system_requests_limit" => {
             let limit =
@@ -51,28 +68,35 @@ fn system_flag<'p>(cx: &'p Context, flag: Atom, value: Term<'p>) -> Result<Term<
         // These ask for the state that the node is always in.
         "reset_seq_trace" => Term::TRUE,
         "sequential_tracer" | "microstate_accounting" if value == Atom::FALSE => Term::FALSE,
-        "multi_scheduling" if value == atom!(unblock) || value == atom!(unblock_normal) => {
-            multi_scheduling(node).into()
-        }
         "scheduler_bind_type" if value == atom!(unbound) => value,
         "sequential_tracer"
         | "microstate_accounting"
-        | "multi_scheduling"
         | "scheduler_bind_type"
         | "cpu_topology"
-        | "dirty_cpu_schedulers_online"
-        | "erts_alloc"
-        | "fullsweep_after"
-        | "min_heap_size"
-        | "min_bin_vheap_size"
-        | "max_heap_size" => return Err(cx.not_implemented((atom!(system_flag), flag))),
+        | "erts_alloc" => return Err(cx.not_implemented((atom!(system_flag), flag))),
         _ => return Err(Error::Badarg),
     })
 }
 
-/// The result of `system_info(multi_scheduling)`.
-pub fn multi_scheduling(node: &Node) -> Atom {
-    if node.config.schedulers == 1 { atom!(disabled) } else { atom!(enabled) }
+/// Changes what new processes start with, and returns the former value.
+fn set_process_default<'p>(cx: &'p Context, flag: Atom, value: Term<'p>) -> Result<Term<'p>> {
+    cx.node().change_process_defaults(|defaults| {
+        let (former, mut changed) = (setting(cx, defaults, flag.name()).ok_or(Error::Badarg)?, *defaults);
+        let floor = Settings { min_heap_size: 0, min_bin_vheap_size: 0, ..*defaults };
+        set_setting(&mut changed, &floor, flag.name(), value).ok_or(Error::Badarg)?;
+        changed.fullsweep_after = changed.fullsweep_after.min(u16::MAX.into());
+        *defaults = changed.is_consistent().then_some(changed).ok_or(Error::Badarg)?;
+        Ok(former)
+    })
+}
+
+/// How many of the threads for long computations are online.
+pub fn dirty_cpu_schedulers_online(node: &Node) -> usize {
+    let limit = match node.state::<Flags>().dirty_cpu_schedulers_online.load(Relaxed) {
+        0 => node.config.dirty_cpu_schedulers,
+        count => count as usize,
+    };
+    limit.min(multi_scheduling::schedulers_online(node))
 }
 
 #[bif(io:printable_range/0, effect = Reads, needs = Nothing)]

@@ -1,11 +1,12 @@
 //! `erlang:system_info/1`.
 
-use super::c_library;
-use super::system_flag::{Flags, multi_scheduling, request_limit};
+use super::process::flags::setting;
+use super::system_flag::{Flags, dirty_cpu_schedulers_online, request_limit};
+use super::{c_library, memory, multi_scheduling, reports};
 use crate::ets;
 use purlin_runtime::bif::DECLARED;
-use purlin_runtime::process::Settings;
-use purlin_runtime::{Context, bif, clock};
+use purlin_runtime::process::heap_sizes;
+use purlin_runtime::{Context, SLICE, bif, clock};
 use purlin_term::{Atom, Error, Host, Result, Term, atom, number};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,23 +15,11 @@ const OTP_RELEASE: u8 = 27;
 #[bif(erlang:system_info/1, effect = Reads, needs = Node)]
 fn system_info<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     let Some(name) = item.atom_name() else { return with_argument(cx, item) };
-    let groups = [counts, schedulers, identity, time, process_defaults, fixed];
+    let groups = [counts, schedulers, identity, time, process_defaults, fixed, reports::report];
     groups.iter().find_map(|group| group(cx, name)).ok_or_else(|| match name {
-        "info"
-        | "procs"
-        | "loaded"
-        | "dist"
-        | "allocator"
-        | "allocated_areas"
-        | "check_io"
-        | "compile_info"
-        | "c_compiler_used"
-        | "heap_sizes"
-        | "update_cpu_info"
-        | "nif_version"
-        | "driver_version"
-        | "dist_buf_busy_limit"
-        | "delayed_node_table_gc" => cx.not_implemented((atom!(system_info), item)),
+        "check_io" | "compile_info" | "nif_version" | "dist_buf_busy_limit" | "delayed_node_table_gc" => {
+            cx.not_implemented((atom!(system_info), item))
+        }
         _ => Error::Badarg,
     })
 }
@@ -59,6 +48,7 @@ fn counts<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "outstanding_system_requests_limit" => request_limit(node),
         "trace_control_word" => node.state::<Flags>().trace_control_word.load(Relaxed) as usize,
         "creation" => node.node_name().creation as usize,
+        "context_reductions" => SLICE as usize,
         "wordsize" => size_of::<Term>(),
         _ => return None,
     }))
@@ -68,14 +58,31 @@ fn schedulers<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
     let (node, config) = (cx.node(), &cx.node().config);
     Some(match name {
         "scheduler_id" => cx.term(cx.scheduler_id()),
-        "schedulers" | "run_queues" => cx.term(config.schedulers),
-        "schedulers_online" => cx.term(node.schedulers_online()),
+        "schedulers" | "schedulers_total" | "run_queues" => cx.term(config.schedulers),
+        "schedulers_online" => cx.term(multi_scheduling::schedulers_online(node)),
+        "schedulers_active" => cx.term(node.schedulers_online()),
         "schedulers_state" => {
-            cx.term((config.schedulers, node.schedulers_online(), node.schedulers_online()))
+            cx.term((config.schedulers, multi_scheduling::schedulers_online(node), node.schedulers_online()))
         }
-        "dirty_cpu_schedulers" | "dirty_cpu_schedulers_online" => cx.term(config.dirty_cpu_schedulers),
+        "all_schedulers_state" => {
+            let (cpu, io) = (dirty_cpu_schedulers_online(node), config.dirty_io_schedulers);
+            cx.list([
+                (
+                    atom!(normal),
+                    config.schedulers,
+                    multi_scheduling::schedulers_online(node),
+                    node.schedulers_online(),
+                ),
+                (atom!(dirty_cpu), config.dirty_cpu_schedulers, cpu, cpu),
+                (atom!(dirty_io), io, io, io),
+            ])
+        }
+        "dirty_cpu_schedulers" => cx.term(config.dirty_cpu_schedulers),
+        "dirty_cpu_schedulers_online" => cx.term(dirty_cpu_schedulers_online(node)),
         "dirty_io_schedulers" => cx.term(config.dirty_io_schedulers),
-        "multi_scheduling" => multi_scheduling(node).into(),
+        "multi_scheduling" => multi_scheduling::status(node).into(),
+        "multi_scheduling_blockers" => cx.list(multi_scheduling::blockers(node, false)),
+        "normal_multi_scheduling_blockers" => cx.list(multi_scheduling::blockers(node, true)),
         "scheduler_bindings" => cx.draft_tuple(config.schedulers, atom!(unbound).into()).finish(),
         "logical_processors" => cx.term(c_library::processors().0),
         "logical_processors_online" => cx.term(c_library::processors().1),
@@ -113,14 +120,26 @@ fn identity<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "emu_args" => {
             cx.list(config.emulator_arguments.iter().map(|text| cx.string(&text.to_string_lossy())))
         }
+        "allocated_areas" => {
+            let [.., (_, atoms), (_, atoms_used), _, (_, code), _] = memory::measure(node);
+            cx.list([cx.term((atom!(atom_space), atoms, atoms_used)), cx.term((atom!(loaded_code), code))])
+        }
         "break_ignored" => config.break_ignored.into(),
         "system_logger" => node.system_logger(),
         "snifs" => cx.list(
-            DECLARED.iter().map(|bif| (Atom::builtin(bif.module), Atom::builtin(bif.function), bif.arity)),
+            DECLARED
+                .iter()
+                .filter(|bif| !is_nif_module(bif.module))
+                .map(|bif| (Atom::builtin(bif.module), Atom::builtin(bif.function), bif.arity)),
         ),
         "max_integer" => cx.integer(false, &vec![u64::MAX; number::MAX_DIGITS]),
         _ => return None,
     })
+}
+
+/// Whether BEAM has a module's built-in functions as NIFs.
+fn is_nif_module(module: &str) -> bool {
+    module.starts_with("prim_") || matches!(module, "zlib" | "erl_tracer")
 }
 
 fn time<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
@@ -147,27 +166,18 @@ fn time<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
 }
 
 fn process_defaults<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
-    let defaults = Settings::default();
-    let sizes = [
-        (atom!(max_heap_size), defaults.max_heap_size),
-        (atom!(min_bin_vheap_size), defaults.min_bin_vheap_size),
-        (atom!(min_heap_size), defaults.min_heap_size),
-        (atom!(fullsweep_after), defaults.fullsweep_after),
-    ];
-    Some(match name {
-        "garbage_collection" => cx.list(sizes),
-        "max_heap_size" => cx.term(cx.map([
-            (atom!(error_logger), defaults.max_heap_logs.into()),
-            (atom!(include_shared_binaries), defaults.max_heap_counts_binaries.into()),
-            (atom!(kill), defaults.max_heap_kills.into()),
-            (atom!(size), cx.term(defaults.max_heap_size)),
-        ])),
-        "message_queue_data" => {
-            cx.term(if defaults.off_heap_messages { atom!(off_heap) } else { atom!(on_heap) })
+    let defaults = cx.node().process_defaults();
+    let named = |name| Some((Atom::builtin(name), setting(cx, &defaults, name)?));
+    let sizes = ["min_bin_vheap_size", "min_heap_size", "fullsweep_after"];
+    match name {
+        "garbage_collection" => {
+            let limit = (atom!(max_heap_size), cx.term(defaults.max_heap_size));
+            Some(cx.list([limit].into_iter().chain(sizes.into_iter().filter_map(named))))
         }
-        "async_dist" => defaults.async_dist.into(),
-        _ => cx.term(sizes.into_iter().find(|(known, _)| known.name() == name)?),
-    })
+        "max_heap_size" | "message_queue_data" | "async_dist" => setting(cx, &defaults, name),
+        "heap_sizes" => Some(cx.list(heap_sizes().take_while(|&size| size < 1 << 59))),
+        _ => Some(cx.term(named(sizes.into_iter().find(|&known| known == name)?)?)),
+    }
 }
 
 /// What is the same on every Purlin node.
@@ -178,12 +188,21 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "endian" if cfg!(target_endian = "little") => "little",
         "endian" => "big",
         "heap_type" => "private",
-        "smp_support" | "threads" | "kernel_poll" | "eager_check_io" | "time_correction" => "true",
+        "smp_support"
+        | "constant_pool_support"
+        | "port_tasks"
+        | "threads"
+        | "kernel_poll"
+        | "eager_check_io"
+        | "time_correction" => "true",
         "debug_compiled"
+        | "io_thread"
+        | "ets_always_compress"
         | "lock_checking"
         | "lock_counting"
         | "dynamic_trace_probes"
         | "port_parallelism" => "false",
+        "update_cpu_info" => "unchanged",
         "dynamic_trace" => "none",
         "cpu_topology" | "modified_timing_level" | "hipe_architecture" => "undefined",
         "cpu_quota" => "unknown",
@@ -196,11 +215,11 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         // As on BEAM, this limits nothing.
         "ets_limit" => return Some(Term::small(8192)),
         "sequential_tracer" => return Some(cx.term((atom!(sequential_tracer), false))),
-        "multi_scheduling_blockers"
-        | "normal_multi_scheduling_blockers"
-        | "alloc_util_allocators"
-        | "dist_ctrl"
-        | "taints" => return Some(Term::NIL),
+        // The C library's allocator is not in use, nor any of BEAM's.
+        "allocator" => return Some(cx.term((Atom::UNDEFINED, Term::NIL, Term::NIL, Term::NIL))),
+        "c_compiler_used" => return Some(cx.term((Atom::UNDEFINED, Atom::UNDEFINED))),
+        "driver_version" => return Some(cx.string("3.3")),
+        "ethread_info" | "alloc_util_allocators" | "dist_ctrl" | "taints" => return Some(Term::NIL),
         _ => return None,
     };
     Some(Atom::builtin(atom).into())

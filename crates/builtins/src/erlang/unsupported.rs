@@ -27,12 +27,13 @@ macro_rules! not_implemented {
 not_implemented! {
     erl_ddll: demonitor/1 format_error_int/1 info/2 monitor/2 try_load/3 try_unload/2;
     erl_tracer: enabled/3 trace/5;
-    erts_debug: breakpoint/2 dirty/3 dirty_cpu/2 dirty_io/2 disassemble/1 dist_ext_to_term/2;
-    erts_debug: get_internal_state/1 set_internal_state/2 instructions/0 map_info/1;
+    erts_debug: breakpoint/2 disassemble/1 dist_ext_to_term/2;
+    erts_debug: instructions/0 map_info/1;
     erts_debug: lcnt_clear/0 lcnt_collect/0 lcnt_control/1 lcnt_control/2;
     erts_internal: trace/3 trace/4 trace_info/3 trace_pattern/3 trace_pattern/4;
     erts_internal: trace_session_create/3 trace_session_destroy/1;
     erts_internal: gather_alloc_histograms/1 gather_carrier_info/1 system_check/1;
+    erts_internal: check_dirty_process_code/2 dirty_process_handle_signals/1 is_process_executing_dirty/1;
     erts_trace_cleaner: send_trace_clean_signal/1;
 }
 

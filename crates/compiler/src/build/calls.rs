@@ -26,7 +26,14 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             (CallExt | CallExtOnly | CallExtLast, &[Unsigned(arity), Unsigned(number), ..]) => {
                 let callable = self.environment.import(number as u32);
                 let address = if let Callable::Callee(address) = callable { address } else { 0 };
-                self.call_named(callable, Target::Import(number as u32, address), arity, opcode != CallExt);
+                let target = Target::Import(number as u32, address);
+                if opcode != CallExt && self.environment.sees_caller(number as u32) {
+                    self.state.frame().clear();
+                    self.call_named(callable, target, arity, false);
+                    self.return_x0();
+                } else {
+                    self.call_named(callable, target, arity, opcode != CallExt);
+                }
             }
             (CallFun, &[Unsigned(arity)]) => self.call_fun(arity, x(arity), false),
             (CallFun2, &[hint, Unsigned(arity), fun]) => {

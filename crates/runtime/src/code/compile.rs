@@ -134,6 +134,11 @@ impl<'m> Environment<'m> for Linker<'m, '_> {
         self.named(self.instance.import(number))
     }
 
+    fn sees_caller(&self, import: u32) -> bool {
+        let bif = self.node.machine.bif(self.instance.import(import));
+        bif.is_some_and(|(bif, _)| !bif.is_native() && !matches!(bif.function, "apply" | "hibernate"))
+    }
+
     fn local(&mut self, number: u32) -> Callable {
         let mfa = self.instance.function(number);
         match self.functions.compiled.get(&number) {

@@ -73,6 +73,9 @@ impl Context {
         thread.words_reclaimed.add(examined.saturating_sub(copied));
         let body = self.body_mut();
         body.minor_collections = if major { 0 } else { body.minor_collections.saturating_add(1) };
+        if body.has_heap_limit.get() {
+            self.enforce_heap_limit(major);
+        }
     }
 
     /// Copies to the running process's heap the literals that are about to be freed.

@@ -44,6 +44,9 @@ pub extern "C" fn grow_stack(cx: &mut Context) -> usize {
     stack.grow(words);
     (cx.stack_pointer, cx.stack_limit) = (stack.pointer, stack.limit());
     cx.thread.stacks_grown.add(1);
+    if cx.body().has_heap_limit.get() {
+        cx.check_heap_limit_soon();
+    }
     cx.node().machine.stubs.return_to_caller
 }
 

@@ -5,6 +5,7 @@ mod collect;
 mod exceptions;
 mod failure;
 mod gates;
+mod heap_limit;
 mod helpers;
 mod space;
 mod stack;

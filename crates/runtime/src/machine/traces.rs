@@ -42,7 +42,7 @@ impl Context {
     }
 
     pub(super) fn raw_trace(&self, class: Class, top: Top) -> Term<'_> {
-        let mut depth = self.node().backtrace_depth.load(Relaxed);
+        let mut depth = self.node().backtrace_depth.load(Relaxed).max(1);
         let (mut entries, mut arguments, mut location) = (Term::NIL, Term::FALSE, Term::NIL);
         match top {
             Top::Raw(raw) => {
@@ -53,8 +53,8 @@ impl Context {
             Top::Caller { arguments: shown, location: more } => {
                 (arguments, location) = (self.rooted(shown), self.rooted(more))
             }
-            Top::Entries(list) if depth > 0 => (entries, depth) = (self.rooted(list), depth - 1),
-            Top::Bif { cause } if depth > 0 => {
+            Top::Entries(list) => (entries, depth) = (self.rooted(list), depth - 1),
+            Top::Bif { cause } => {
                 entries = self.list(self.failure.bif.get().map(|bif| {
                     let passed = self.failure.arguments.iter().take(bif.arity.into());
                     let passed = self.list(passed.map(|bits| self.rooted(Word::from_bits(bits.get()))));
@@ -62,7 +62,6 @@ impl Context {
                 }));
                 depth -= 1;
             }
-            Top::Entries(_) | Top::Bif { .. } => {}
         }
         let mut raw: SmallVec<[Term; 40]> =
             SmallVec::from_slice(&[class.atom().into(), entries, arguments, location]);

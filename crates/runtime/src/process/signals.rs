@@ -7,8 +7,10 @@ use super::{Process, Runnable};
 use crate::sync::Guard;
 use crate::{Context, Node, Stored, Task};
 use hashbrown::HashMap;
+use parking_lot::RwLock;
 use purlin_term::{Atom, Pid, Term};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const NOBODY: u64 = u64::MAX;
 
@@ -83,11 +85,35 @@ impl Default for Settings {
     }
 }
 
+/// BEAM's series of heap sizes, to which the least sizes of a heap are rounded up.
+pub fn heap_sizes() -> impl Iterator<Item = usize> {
+    const LAST_FIBONACCI: usize = 833_026;
+    let next = |&(size, next): &(usize, usize)| {
+        Some((next, next.checked_add(if next < LAST_FIBONACCI { size + 1 } else { next / 5 })?))
+    };
+    std::iter::successors(Some((12, 38)), next).map(|(size, _)| size)
+}
+
 impl Settings {
+    /// Rounds the least sizes up as BEAM does.
+    pub fn round_sizes(&mut self) {
+        let round = |words| heap_sizes().find(|&size| size >= words).unwrap_or(words);
+        (self.min_heap_size, self.min_bin_vheap_size) =
+            (round(self.min_heap_size), round(self.min_bin_vheap_size));
+    }
+
     /// Whether the heap's limit, if it has one, leaves room for its least size.
     pub fn is_consistent(&self) -> bool {
         self.max_heap_size == 0 || self.max_heap_size >= self.min_heap_size
     }
+}
+
+/// The settings that new processes start with.
+#[derive(Default)]
+pub(crate) struct Defaults {
+    settings: RwLock<Settings>,
+    /// Spares `spawn` the lock.
+    is_changed: AtomicBool,
 }
 
 impl Default for Signals {
@@ -207,6 +233,23 @@ impl Node {
         self.with_signals(pid.into(), |signals| signals.group_leader = leader).is_some()
     }
 
+    /// The settings that new processes start with.
+    pub fn process_defaults(&self) -> Settings {
+        self.changed_defaults().unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn changed_defaults(&self) -> Option<Settings> {
+        self.defaults.is_changed.load(Relaxed).then(|| *self.defaults.settings.read())
+    }
+
+    pub fn change_process_defaults<T>(&self, change: impl FnOnce(&mut Settings) -> T) -> T {
+        let mut settings = self.defaults.settings.write();
+        let result = change(&mut settings);
+        self.defaults.is_changed.store(*settings != Settings::default(), Relaxed);
+        result
+    }
+
     /// Changes the settings of a living process.
     pub fn change_settings<T>(&self, pid: Pid, change: impl FnOnce(&mut Settings) -> T) -> Option<T> {
         self.with_signals(pid.into(), |signals| change(&mut signals.rare().settings))
@@ -214,6 +257,12 @@ impl Node {
 }
 
 impl Context {
+    /// Replaces the settings of the running process.
+    pub fn set_settings(&self, settings: Settings) {
+        self.node().change_settings(self.pid(), |own| *own = settings);
+        self.body().has_heap_limit.set(settings.max_heap_size > 0);
+    }
+
     /// Locks the running process, unless it has been killed.
     #[inline]
     pub(super) fn own_signals(&self) -> Option<Guard<'static, Signals>> {

@@ -6,13 +6,14 @@ use super::{Priority, Signals};
 use crate::sync::{Guard, Lock};
 use crate::timer::Timeout;
 use crate::{Body, Subnode};
-use purlin_term::Pid;
+use purlin_term::{Atom, Pid, atom};
 use std::cell::Cell;
 use std::ptr::{self, null_mut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16, AtomicU64};
 
 const NOBODY: u64 = u64::MAX;
+const OWN_PRIORITY: u32 = 2;
 
 thread_local!(static RUNNING: Cell<Option<&'static Process>> = const { Cell::new(None) });
 
@@ -28,7 +29,10 @@ pub struct Process {
     /// Null while a thread has the heap half.
     body: AtomicPtr<Body>,
     pub(crate) timeout: Timeout,
+    /// The priority that it is queued with, and above `OWN_PRIORITY` the one that it has set.
     priority: AtomicU8,
+    /// The number of the only scheduler that may run it, or zero.
+    binding: AtomicU16,
     /// The scheduler that last ran it.
     home: AtomicU16,
     subnode: AtomicPtr<Subnode>,
@@ -58,6 +62,18 @@ pub enum Status {
     Suspended,
 }
 
+impl Status {
+    /// Its name in `process_info`.
+    pub fn atom(self) -> Atom {
+        match self {
+            Status::Running => atom!(running),
+            Status::Runnable => atom!(runnable),
+            Status::Waiting => atom!(waiting),
+            Status::Suspended => atom!(suspended),
+        }
+    }
+}
+
 impl Process {
     pub(super) fn vacant(subnode: &'static Subnode) -> Process {
         Process {
@@ -67,6 +83,7 @@ impl Process {
             body: AtomicPtr::default(),
             timeout: Timeout::default(),
             priority: AtomicU8::new(Priority::Normal as u8),
+            binding: AtomicU16::new(0),
             home: AtomicU16::new(0),
             subnode: AtomicPtr::new(ptr::from_ref(subnode).cast_mut()),
             signals: Lock::default(),
@@ -104,13 +121,36 @@ impl Process {
         Some(self.alive.load(Acquire)).filter(|&pid| pid != NOBODY).map(Pid)
     }
 
-    #[inline]
     pub fn priority(&self) -> Priority {
+        Priority::ALL[usize::from(self.priority.load(Relaxed) >> OWN_PRIORITY) % Priority::ALL.len()]
+    }
+
+    /// Its priority, or a higher one while it has a task for a more urgent process.
+    #[inline]
+    pub(crate) fn urgency(&self) -> Priority {
         Priority::ALL[usize::from(self.priority.load(Relaxed)) % Priority::ALL.len()]
     }
 
     pub fn set_priority(&self, priority: Priority) {
-        self.priority.store(priority as u8, Relaxed);
+        self.priority.store((priority as u8) << OWN_PRIORITY | priority as u8, Relaxed);
+    }
+
+    /// Returns whether that raised its urgency.
+    pub(super) fn hasten(&self, urgency: Priority) -> bool {
+        let raise =
+            |both: u8| Some(both >> OWN_PRIORITY << OWN_PRIORITY | urgency as u8).filter(|&new| new < both);
+        self.priority.fetch_update(Relaxed, Relaxed, raise).is_ok()
+    }
+
+    /// The number of the only scheduler that may run it, from one, or zero.
+    #[inline]
+    pub fn binding(&self) -> u16 {
+        self.binding.load(Relaxed)
+    }
+
+    /// It takes effect at the end of the time slice.
+    pub fn bind(&self, scheduler: u16) {
+        self.binding.store(scheduler, Relaxed);
     }
 
     pub(crate) fn home(&self) -> usize {

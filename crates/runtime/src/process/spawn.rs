@@ -13,6 +13,8 @@ pub struct SpawnOptions<'p> {
     /// The reference comes from `MonitorOptions::reference`.
     pub monitor: Option<(Reference, MonitorOptions<'p>)>,
     pub priority: Priority,
+    /// As for `Process::bind`.
+    pub scheduler: u16,
     pub settings: Option<Settings>,
     /// The node halts if a system process ends.
     pub is_system: bool,
@@ -44,7 +46,8 @@ impl Node {
         let mut signals = Signals::of(pid.into());
         signals.initial_call = Mfa { module, function, arity };
         signals.is_system = options.is_system;
-        if let Some(settings) = options.settings {
+        if let Some(settings) = options.settings.or_else(|| self.changed_defaults()) {
+            body.has_heap_limit.set(settings.max_heap_size > 0);
             signals.rare().settings = settings;
         }
         if !adopt(pid, &mut signals) {
@@ -53,6 +56,7 @@ impl Node {
             return Ok((pid, None));
         }
         process.set_priority(options.priority);
+        process.bind(options.scheduler);
         let mut locked = process.lock();
         *locked = signals;
         Ok((pid, Some(process.occupy(pid, subnode, body))))

@@ -2,16 +2,12 @@
 
 use super::relations::Kind;
 use super::slot::Roused;
-use super::{Process, Runnable, Signals};
+use super::{Priority, Process, Runnable, Signals};
 use crate::sync::Guard;
 use crate::{Context, Node, Task};
 use purlin_term::Pid;
 
 impl Process {
-    pub(crate) fn take_tasks(&self) -> Vec<Task> {
-        self.lock().rare.as_mut().map(|rare| std::mem::take(&mut rare.tasks)).unwrap_or_default()
-    }
-
     pub fn is_suspended(&self) -> bool {
         self.lock().is_suspended()
     }
@@ -38,9 +34,18 @@ impl Runnable {
 impl Node {
     /// Has a process run `task` at its next safe point. If it dies first, the task is dropped unrun.
     pub fn run_on(&'static self, pid: Pid, task: Task) -> Result<(), Task> {
+        self.run_with_priority(pid, Priority::Low, task)
+    }
+
+    /// As `run_on`, and until then the process is scheduled with at least this priority.
+    pub fn run_with_priority(&'static self, pid: Pid, priority: Priority, task: Task) -> Result<(), Task> {
         let Some((process, mut signals)) = self.lock_process(pid) else { return Err(task) };
         signals.rare().tasks.push(task);
+        let is_hastened = process.hasten(priority);
         self.rouse(process, signals);
+        if is_hastened {
+            self.requeue(process);
+        }
         Ok(())
     }
 
@@ -69,6 +74,17 @@ impl Node {
 }
 
 impl Context {
+    /// A process that was hastened for them gives up its time slice afterwards.
+    pub(crate) fn take_tasks(&self) -> Vec<Task> {
+        let process = self.process();
+        let mut signals = process.lock();
+        if process.urgency() != process.priority() {
+            process.set_priority(process.priority());
+            self.charge(self.fuel().max(0) as usize);
+        }
+        signals.rare.as_mut().map(|rare| std::mem::take(&mut rare.tasks)).unwrap_or_default()
+    }
+
     /// How many times the running process has suspended `pid`.
     pub fn suspensions(&self, pid: Pid) -> u64 {
         self.process().lock().relations.get(Kind::Suspension, pid.0).map_or(0, |count| *count)

@@ -12,7 +12,7 @@ mod threads;
 #[allow(unused_imports)]
 pub(crate) use switch::{Worker, exit, next, safe_point, wait};
 
-use crate::process::{Priority, Runnable};
+use crate::process::{Priority, Process, Runnable};
 use crate::sync::Padded;
 use crate::timer::Timers;
 use crate::{Config, Context, Node};
@@ -121,6 +121,17 @@ impl Schedulers {
         scheduler.index < self.online.load(Relaxed)
     }
 
+    #[inline]
+    fn may_run(&self, scheduler: &Scheduler, process: &Process) -> bool {
+        process.binding() == 0 || self.place_of(process).index == scheduler.index
+    }
+
+    /// The scheduler that a process is bound to, or else the one that last ran it.
+    fn place_of(&self, process: &Process) -> &Scheduler {
+        let online = self.online();
+        &online[process.binding().checked_sub(1).map_or(process.home(), usize::from) % online.len()]
+    }
+
     fn total(&self, counter: impl Fn(&Counters) -> &Counter) -> u64 {
         self.all.iter().map(|scheduler| counter(&scheduler.counters).get()).sum()
     }
@@ -139,7 +150,7 @@ impl Scheduler {
 
     #[inline]
     fn push(&self, runnable: Runnable) {
-        let priority = runnable.process().priority();
+        let priority = runnable.process().urgency();
         self.queue.push(runnable, priority);
     }
 
@@ -147,7 +158,7 @@ impl Scheduler {
     #[inline]
     fn push_own(&self, runnable: Runnable) {
         match FIRST.take() {
-            None if self.queue.is_empty() && runnable.process().priority() == Priority::Normal => {
+            None if self.queue.is_empty() && runnable.process().urgency() == Priority::Normal => {
                 FIRST.set(Some(runnable));
             }
             first => {
@@ -179,7 +190,10 @@ impl Scheduler {
     #[inline]
     fn share_first(&self) {
         if let Some(first) = FIRST.take() {
-            self.queue.push_first(first);
+            match first.process().urgency() {
+                Priority::Normal => self.queue.push_first(first),
+                _ => self.push(first),
+            }
         }
     }
 }
@@ -202,10 +216,15 @@ impl Node {
     }
 
     fn schedule_elsewhere(&'static self, runnable: Runnable) {
-        let online = self.schedulers.online();
-        let scheduler = &online[runnable.process().home() % online.len()];
+        let scheduler = self.schedulers.place_of(runnable.process());
         scheduler.push(runnable);
         self.start(scheduler);
+    }
+
+    /// If `process` is queued below its urgency, moves it up.
+    pub(crate) fn requeue(&self, process: &Process) {
+        let is_it = |runnable: &Runnable| std::ptr::eq(runnable.process(), process);
+        self.schedulers.all.iter().for_each(|scheduler| scheduler.queue.promote(is_it, process.urgency()));
     }
 
     pub fn schedulers_online(&self) -> usize {

@@ -91,6 +91,15 @@ impl<T> RunQueue<T> {
         self.change(|inner| inner.levels[Priority::Normal as usize].push_front(item));
     }
 
+    /// Moves the item that `is_it` finds up to `priority`, if it waits below.
+    pub fn promote(&self, is_it: impl Fn(&T) -> bool, priority: Priority) {
+        self.change(|inner| {
+            let mut lower = inner.levels[priority as usize + 1..].iter_mut();
+            let found = lower.find_map(|level| level.remove(level.iter().position(&is_it)?));
+            inner.levels[priority as usize].extend(found);
+        });
+    }
+
     #[inline]
     pub fn pop(&self) -> Option<T> {
         self.change(|Inner { levels: [max, high, normal, low], low_passed_over, .. }| {

@@ -56,7 +56,10 @@ pub(crate) fn safe_point(cx: &mut Context) -> bool {
         }
         count_reductions(cx);
         upkeep_if_due(node, scheduler, &cx.worker);
-        if !scheduler.has_own_work() && node.schedulers.is_online(scheduler) {
+        if !scheduler.has_own_work()
+            && node.schedulers.is_online(scheduler)
+            && node.schedulers.may_run(scheduler, process)
+        {
             cx.renew_slice();
             cx.worker.fuel.set(cx.fuel());
             return true;
@@ -98,6 +101,10 @@ pub(crate) fn exit(cx: &mut Context, reason: Stored) -> bool {
 #[inline]
 fn enter(cx: &mut Context, scheduler: &Scheduler, runnable: Runnable) -> bool {
     let process = runnable.process();
+    if !cx.node().schedulers.may_run(scheduler, process) {
+        cx.node().schedule_elsewhere(runnable);
+        return false;
+    }
     let (body, is_notified) = runnable.start(scheduler.index);
     if is_notified && !process.is_alive() {
         drop(body);
@@ -116,7 +123,7 @@ fn attend(cx: &mut Context) -> bool {
     let (node, process) = (cx.node(), cx.process());
     process.clear_notice();
     process.timeout.check(cx);
-    for task in process.take_tasks() {
+    for task in cx.take_tasks() {
         if process.is_alive() {
             task(cx);
         }

@@ -6,6 +6,9 @@ use flate2::{Compress, Compression, FlushCompress, Status};
 use smallvec::SmallVec;
 
 const FIRST_CAPACITY: usize = 512;
+/// Writing or compressing more than this takes long.
+const SHORT_BYTES: usize = 1 << 18;
+const SHORT_COMPRESSED_BYTES: usize = 1 << 14;
 const FLOAT_TEXT_DECIMALS: u16 = 20;
 
 /// How to encode. The default is what `term_to_binary/1` does.
@@ -29,18 +32,38 @@ impl Default for EncodeOptions {
 
 /// The term's bytes. Fails with `SystemLimit` if a length does not fit in 32 bits.
 pub fn encode(term: Term, host: &dyn Host, options: EncodeOptions) -> Result<Vec<u8>> {
+    encode_long(term, host, options, &|work| work())
+}
+
+/// As `encode`, but if the work proves long, the rest of it is passed to `run_long`, which must call it.
+pub fn encode_long(
+    term: Term,
+    host: &dyn Host,
+    options: EncodeOptions,
+    run_long: &dyn Fn(&mut dyn FnMut()),
+) -> Result<Vec<u8>> {
     let mut encoder =
         Encoder { out: Vec::with_capacity(FIRST_CAPACITY), host, options, stack: SmallVec::new() };
     encoder.out.push(VERSION);
-    if options.local {
-        let checksum = encoder.placeholder(tag::LOCAL);
-        encoder.term(term)?;
-        let value = local_checksum(&encoder.out[checksum + 4..]);
-        encoder.fill(checksum, value as usize)?;
-    } else {
-        encoder.term(term)?;
+    let checksum = options.local.then(|| encoder.placeholder(tag::LOCAL));
+    let short = if options.compression > 0 { SHORT_COMPRESSED_BYTES } else { SHORT_BYTES };
+    let mut rest = encoder.write_until(Some(Pending::One(term)), short)?;
+    let is_long = encoder.out.len() > short;
+    let mut finish = || {
+        if rest.is_some() {
+            encoder.write_until(rest.take(), usize::MAX)?;
+        }
+        if let Some(at) = checksum {
+            encoder.fill(at, local_checksum(&encoder.out[at + 4..]) as usize)?;
+        }
+        Ok(compressed(&encoder.out, options.compression).unwrap_or(std::mem::take(&mut encoder.out)))
+    };
+    if !is_long {
+        return finish();
     }
-    Ok(compressed(&encoder.out, options.compression).unwrap_or(encoder.out))
+    let mut result = Err(Error::Badarg);
+    run_long(&mut || result = finish());
+    result
 }
 
 /// The compressed form, unless it is longer.
@@ -87,12 +110,15 @@ enum Pending<'p> {
 }
 
 impl<'p> Encoder<'_, 'p> {
-    fn term(&mut self, root: Term<'p>) -> Result<()> {
-        let mut next = Some(Pending::One(root));
+    /// Writes until there are more than `bytes`, and returns what comes next.
+    fn write_until(&mut self, mut next: Option<Pending<'p>>, bytes: usize) -> Result<Option<Pending<'p>>> {
         while let Some(pending) = next {
+            if self.out.len() > bytes {
+                return Ok(Some(pending));
+            }
             next = self.resume(pending)?.or_else(|| self.stack.pop());
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Writes parts until one is a container. Then it saves its place, and returns that one's parts.
@@ -129,6 +155,9 @@ impl<'p> Encoder<'_, 'p> {
                     if let Some(inner) = self.start(head)? {
                         self.stack.push(Pending::List { rest, len, len_at });
                         return Ok(Some(inner));
+                    }
+                    if len as u16 == 0 {
+                        return Ok(Some(Pending::List { rest, len, len_at }));
                     }
                 }
                 self.fill(len_at, len)?;

@@ -6,7 +6,7 @@ mod identifier;
 mod input;
 
 pub use decode::{DecodeOptions, decode};
-pub use encode::{EncodeOptions, encode};
+pub use encode::{EncodeOptions, encode, encode_long};
 pub use identifier::Identifier;
 
 use std::hash::BuildHasher;

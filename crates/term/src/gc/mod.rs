@@ -12,7 +12,7 @@ mod verify;
 use crate::copy::Move;
 use crate::layout::*;
 use crate::literal::{LiteralArea, Shareable};
-use crate::{Heap, Word, shared};
+use crate::{Heap, Held, Word, shared};
 use chunks::Chunks;
 use collector::Collector;
 use std::ops::Range;
@@ -53,6 +53,19 @@ impl OldSpace {
 
     pub fn capacity_words(&self) -> usize {
         self.chunks.capacity()
+    }
+
+    /// The bytes of the binaries and resources that it holds.
+    pub fn shared_bytes(&self) -> usize {
+        self.shared_bytes
+    }
+
+    /// The binaries and resources that this space and `young` hold.
+    pub fn held(&self, young: &Heap) -> Vec<Held> {
+        young.outside(|outside| {
+            // SAFETY: each tracked object holds a count.
+            self.counted.iter().chain(&outside.counted).map(|&object| unsafe { Held::of(object) }).collect()
+        })
     }
 
     /// Major once the space has grown by its live size plus `allowance` words, which keeps the work

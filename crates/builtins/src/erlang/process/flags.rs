@@ -20,43 +20,35 @@ pub(super) fn priority_name(priority: Priority) -> Atom {
     }
 }
 
+/// A scheduler's number, or zero for any.
+pub(super) fn binding(cx: &Context, value: Term) -> Option<u16> {
+    value.decode().ok().filter(|&id| usize::from(id) <= cx.node().config.schedulers)
+}
+
 fn words(value: Term) -> Option<usize> {
     value.as_small()?.try_into().ok()
 }
 
-/// Sizes read back rounded up to BEAM's series of heap sizes.
-fn heap_size(at_least: usize) -> usize {
-    const LAST_FIBONACCI: usize = 833_026;
-    let (mut previous, mut size) = (142, 233);
-    while size < at_least {
-        (previous, size) = (size, size + if size < LAST_FIBONACCI { previous + 1 } else { size / 5 });
-    }
-    size
-}
-
-fn set_max_heap_size(settings: &mut Settings, value: Term) -> Option<()> {
+fn set_max_heap_size(settings: &mut Settings, defaults: &Settings, value: Term) -> Option<()> {
     let field = |name: Atom| value.as_map().and_then(|map| map.get(name.into()));
     let flag = |name, default| field(name).map_or(Some(default), Term::as_bool);
     *settings = Settings {
         max_heap_size: words(field(atom!(size)).unwrap_or(value))?,
-        max_heap_kills: flag(atom!(kill), true)?,
-        max_heap_logs: flag(atom!(error_logger), true)?,
-        max_heap_counts_binaries: flag(atom!(include_shared_binaries), false)?,
+        max_heap_kills: flag(atom!(kill), defaults.max_heap_kills)?,
+        max_heap_logs: flag(atom!(error_logger), defaults.max_heap_logs)?,
+        max_heap_counts_binaries: flag(atom!(include_shared_binaries), defaults.max_heap_counts_binaries)?,
         ..*settings
     };
     Some(())
 }
 
-/// Fails for an unknown name or a bad value.
-pub(super) fn set_setting(settings: &mut Settings, name: &str, value: Term) -> Option<()> {
-    let defaults = Settings::default();
+/// Fails for an unknown name or a bad value. No least size goes below that of `defaults`.
+pub fn set_setting(settings: &mut Settings, defaults: &Settings, name: &str, value: Term) -> Option<()> {
     match name {
-        "min_heap_size" => settings.min_heap_size = heap_size(words(value)?),
-        "min_bin_vheap_size" => {
-            settings.min_bin_vheap_size = heap_size(words(value)?.max(defaults.min_bin_vheap_size))
-        }
+        "min_heap_size" => settings.min_heap_size = words(value)?.max(defaults.min_heap_size),
+        "min_bin_vheap_size" => settings.min_bin_vheap_size = words(value)?.max(defaults.min_bin_vheap_size),
         "fullsweep_after" => settings.fullsweep_after = words(value)?,
-        "max_heap_size" => set_max_heap_size(settings, value)?,
+        "max_heap_size" => set_max_heap_size(settings, defaults, value)?,
         "message_queue_data" if value == atom!(on_heap) || value == atom!(off_heap) => {
             settings.off_heap_messages = value == atom!(off_heap);
         }
@@ -67,11 +59,12 @@ pub(super) fn set_setting(settings: &mut Settings, name: &str, value: Term) -> O
         }
         _ => return None,
     }
+    settings.round_sizes();
     Some(())
 }
 
 /// Nothing for an unknown name.
-pub(super) fn setting<'p>(heap: &'p Heap, settings: &Settings, name: &str) -> Option<Term<'p>> {
+pub fn setting<'p>(heap: &'p Heap, settings: &Settings, name: &str) -> Option<Term<'p>> {
     Some(match name {
         "min_heap_size" => heap.term(settings.min_heap_size),
         "min_bin_vheap_size" => heap.term(settings.min_bin_vheap_size),
@@ -109,17 +102,21 @@ fn process_flag<'p>(cx: &'p Context, flag: Term<'p>, value: Term<'p>) -> Result<
             cx.set_error_handler(value.decode()?);
             Ok(former.into())
         }
-        Some("scheduler") if value.is(Term::small(0)) => Ok(value),
-        Some("scheduler") => Err(cx.not_implemented((flag, value))),
+        Some("scheduler") => {
+            let former = process.binding();
+            process.bind(binding(cx, value).ok_or(Error::Badarg)?);
+            cx.charge(cx.fuel().max(0) as usize);
+            Ok(cx.term(former))
+        }
         Some("monitor_nodes") => Ok(cx.term(monitor_nodes(cx, Term::NIL, value.decode()?)?)),
         Some(name) => {
             let mut settings = process.settings();
             let former = setting(cx, &settings, name).ok_or_else(|| cx.badarg(atom!(badopt)))?;
-            set_setting(&mut settings, name, value).ok_or(Error::Badarg)?;
+            set_setting(&mut settings, &cx.node().process_defaults(), name, value).ok_or(Error::Badarg)?;
             if name == "max_heap_size" && !settings.is_consistent() {
                 return Err(Error::Badarg);
             }
-            cx.node().change_settings(cx.pid(), |own| *own = settings);
+            cx.set_settings(settings);
             Ok(former)
         }
         None => match flag.as_array() {
@@ -135,7 +132,8 @@ fn process_flag<'p>(cx: &'p Context, flag: Term<'p>, value: Term<'p>) -> Result<
 fn other_process_flag<'p>(cx: &'p Context, pid: Term<'p>, flag: Term<'p>, value: Term<'p>) -> Term<'p> {
     let change = |settings: &mut Settings| {
         let former = settings.save_calls;
-        let is_set = flag == atom!(save_calls) && set_setting(settings, "save_calls", value).is_some();
+        let is_set = flag == atom!(save_calls)
+            && set_setting(settings, &Settings::default(), "save_calls", value).is_some();
         if is_set { Term::small(former.into()) } else { atom!(badarg).into() }
     };
     pid.as_pid().and_then(|pid| cx.node().change_settings(pid, change)).unwrap_or(atom!(badtype).into())

@@ -43,7 +43,6 @@ enum Reader {
     Setting(&'static str),
     Status,
     DictionaryEntry,
-    NotImplemented,
 }
 
 fn reader(item: Term) -> Option<Reader> {
@@ -89,8 +88,10 @@ fn reader(item: Term) -> Option<Reader> {
         "heap_size" => Body(|cx| cx.term(heap_size(cx))),
         "total_heap_size" => Body(|cx| cx.term(heap_size(cx) + cx.sizes().old)),
         "garbage_collection" => Body(garbage_collection),
-        "garbage_collection_info" => Body(garbage_collection_info),
-        "binary" | "catchlevel" | "magic_ref" => Reader::NotImplemented,
+        "garbage_collection_info" => Body(Context::collection_info),
+        "binary" => Body(|cx| held(cx, true)),
+        "magic_ref" => Body(|cx| held(cx, false)),
+        "catchlevel" => Body(|cx| cx.term(cx.catch_level())),
         _ => return None,
     })
 }
@@ -129,15 +130,9 @@ fn garbage_collection(cx: &Context) -> Term<'_> {
     cx.list(settings.chain([(atom!(minor_gcs), cx.term(cx.sizes().minor_collections))]))
 }
 
-fn garbage_collection_info(cx: &Context) -> Term<'_> {
-    let sizes = cx.sizes();
-    cx.list([
-        (atom!(old_heap_block_size), sizes.old),
-        (atom!(heap_block_size), heap_size(cx)),
-        (atom!(stack_size), sizes.stack),
-        (atom!(old_heap_size), sizes.old),
-        (atom!(heap_size), sizes.young),
-    ])
+fn held(cx: &Context, binaries: bool) -> Term<'_> {
+    let held = cx.held().into_iter().filter(|held| held.is_binary == binaries);
+    cx.list(held.map(|held| (held.address, held.bytes, held.count)))
 }
 
 /// `{Item, Value}`. An item of the heap half needs `process` to be the running one.
@@ -148,13 +143,7 @@ fn describe<'p>(cx: &'p Context, process: &Process, status: Status, item: Term<'
         Reader::Body(read) | Reader::Private(read) => read(cx),
         Reader::Setting(name) => setting(cx, &process.settings(), name)?,
         Reader::DictionaryEntry => dictionary_entry(cx, *item.as_tuple()?.last()?),
-        Reader::Status => cx.term(match status {
-            Status::Running => atom!(running),
-            Status::Runnable => atom!(runnable),
-            Status::Waiting => atom!(waiting),
-            Status::Suspended => atom!(suspended),
-        }),
-        Reader::NotImplemented => return None,
+        Reader::Status => status.atom().into(),
     };
     Some(cx.term((item, value)))
 }

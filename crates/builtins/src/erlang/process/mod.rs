@@ -1,6 +1,6 @@
 //! The BIFs that make processes, signal them and ask about them.
 
-mod flags;
+pub(super) mod flags;
 mod halt;
 mod identity;
 mod info;

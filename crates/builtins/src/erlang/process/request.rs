@@ -1,6 +1,6 @@
 //! Asking another process for something that only its own thread can do.
 
-use purlin_runtime::process::with_scratch;
+use purlin_runtime::process::{Priority, with_scratch};
 use purlin_runtime::{Context, Node, Stored};
 use purlin_term::{Atom, Error, Pid, Reference, Term, atom};
 
@@ -11,18 +11,26 @@ pub(super) struct Reply {
     /// The tuple that the answer is appended to.
     envelope: Stored,
     answer: Stored,
+    /// The least that the target is scheduled with until it has answered.
+    pub priority: Priority,
 }
 
 impl Reply {
     /// `if_dead` is the answer unless the work is done.
     pub fn new(cx: &Context, to: Pid, envelope: &[Term], if_dead: Atom) -> Reply {
-        Reply { node: cx.node(), to, envelope: Stored::new(cx.tuple(envelope)), answer: if_dead.into() }
+        Reply {
+            node: cx.node(),
+            to,
+            envelope: Stored::new(cx.tuple(envelope)),
+            answer: if_dead.into(),
+            priority: cx.process().priority(),
+        }
     }
 
     /// Has `target` work out the answer at its next safe point.
     pub fn ask(mut self, target: Option<Pid>, work: impl FnOnce(&mut Context) -> Term<'_> + Send + 'static) {
         if let Some(target) = target {
-            _ = self.node.run_on(target, Box::new(move |cx| self.give(work(cx))));
+            _ = self.node.run_with_priority(target, self.priority, Box::new(move |cx| self.give(work(cx))));
         }
     }
 

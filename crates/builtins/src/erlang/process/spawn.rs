@@ -1,6 +1,6 @@
 //! Spawning.
 
-use super::flags::{priority, set_setting};
+use super::flags::{binding, priority, set_setting};
 use super::monitors::{local_reference, monitor_options};
 use super::{each_option, named};
 use purlin_runtime::process::{MonitorOptions, SpawnOptions};
@@ -61,11 +61,12 @@ fn spawn_options<'p>(cx: &Context, list: Term<'p>) -> Option<SpawnOptions<'p>> {
             match named(option)? {
                 ("monitor", list) => monitor = Some(monitor_options(list)?),
                 ("priority", level) => options.priority = priority(level)?,
-                ("scheduler", id) => {
-                    _ = id.decode().ok().filter(|id| (0..=cx.node().config.schedulers).contains(id))?
-                }
+                ("scheduler", id) => options.scheduler = binding(cx, id)?,
                 ("sensitive" | "save_calls", _) => return None,
-                (name, value) => set_setting(options.settings.get_or_insert_default(), name, value)?,
+                (name, value) => {
+                    let defaults = cx.node().process_defaults();
+                    set_setting(options.settings.get_or_insert(defaults), &defaults, name, value)?
+                }
             }
         }
         Some(())

@@ -31,7 +31,6 @@ fn request_system_task(cx: &Context, target: Term, level: Term, task: Term) -> R
     request_system_task_for(cx, cx.pid(), target, level, task)
 }
 
-/// The target does the task at its own priority.
 #[bif(erts_internal:request_system_task/4, effect = Control, needs = Node)]
 fn request_system_task_for(
     cx: &Context,
@@ -41,9 +40,20 @@ fn request_system_task_for(
     task: Term,
 ) -> Result<Atom> {
     let target = local_pid(cx, target)?;
-    let (kind, id, argument): (Term, Term, Term) = task.decode()?;
-    let reply = || Reply::new(cx, requester, &[kind, id], Atom::FALSE);
-    match kind.atom_name().filter(|_| level == atom!(inherit) || priority(level).is_some()) {
+    let Some(&[kind, id, ref argument @ ..]) = task.as_tuple() else { return Err(Error::Badarg) };
+    let argument = argument.first().copied().unwrap_or(Term::NIL);
+    let level = if level == atom!(inherit) {
+        cx.process().priority()
+    } else {
+        priority(level).ok_or(Error::Badarg)?
+    };
+    let reply = || {
+        let mut reply = Reply::new(cx, requester, &[kind, id], Atom::FALSE);
+        reply.priority = level;
+        reply
+    };
+    match kind.atom_name() {
+        Some("system_task_test") => reply().ask(target, |_| Term::TRUE),
         Some("garbage_collect") => {
             let major = is_major(argument)?;
             reply().ask(target, move |cx| {

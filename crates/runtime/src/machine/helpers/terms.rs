@@ -57,7 +57,12 @@ pub extern "C" fn map_put_all<'p>(cx: &'p Context, map: Term<'p>, count: Term) -
 }
 
 pub extern "C" fn map_update_all<'p>(cx: &'p Context, map: Term<'p>, count: Term) -> Outcome {
-    updated(cx, known_map(cx, map).update_all(cx, cx.counted_arguments(count)))
+    let (map, pairs) = (known_map(cx, map), cx.counted_arguments(count));
+    let least_missing = |first| {
+        let missing = pairs.iter().copied().step_by(2).filter(|&key| map.get(key).is_none());
+        missing.min_by(|&a, &b| a.compare_exact(b)).unwrap_or(first)
+    };
+    updated(cx, map.update_all(cx, pairs).map_err(least_missing))
 }
 
 pub extern "C" fn find_export(cx: &Context, module: Term, function: Term, arity: Term) -> Outcome {

@@ -1,0 +1,118 @@
+//! `erts_debug`'s test interface, as far as its switches mean something here.
+
+use parking_lot::Mutex;
+use purlin_runtime::{Context, SLICE, bif};
+use purlin_term::{Atom, Error, Pid, Result, Term, atom};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+#[derive(Default)]
+struct Interface {
+    is_available: AtomicBool,
+    /// The last value of each switch that only makes BEAM take rarer paths to the same result.
+    tunings: Mutex<HashMap<&'static str, Term<'static>>>,
+}
+
+fn available(cx: &Context) -> Result<&Interface> {
+    let interface: &Interface = cx.node().state();
+    if interface.is_available.load(Relaxed) { Ok(interface) } else { Err(cx.error(atom!(undef))) }
+}
+
+#[bif(erts_debug:set_internal_state/2, effect = Control, needs = Node)]
+fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) -> Result<Term<'p>> {
+    if switch == atom!(available_internal_state) {
+        return Ok(cx.node().state::<Interface>().is_available.swap(value.decode()?, Relaxed).into());
+    }
+    let interface = available(cx)?;
+    let tune = |name, unset: Atom| {
+        let former = value.as_immediate().and_then(|value| interface.tunings.lock().insert(name, value));
+        former.unwrap_or(unset.into())
+    };
+    Ok(match switch.atom_name() {
+        Some("reds_left") => {
+            cx.set_fuel(value.decode::<usize>()?.min(SLICE as usize) as isize);
+            Term::TRUE
+        }
+        Some("wait") => {
+            cx.node().free_retired();
+            Term::OK
+        }
+        Some("sleep") => {
+            let time = Duration::from_millis(value.decode()?);
+            cx.blocking(|| std::thread::sleep(time));
+            Term::TRUE
+        }
+        Some("force_gc") => {
+            let is_alive = cx.node().run_on(value.decode()?, Box::new(|cx| cx.collect(false))).is_ok();
+            cx.heed_signals();
+            is_alive.into()
+        }
+        Some(name @ ("binary_loop_limit" | "re_loop_limit" | "unicode_loop_limit")) => {
+            tune(name, atom!(default))
+        }
+        Some(name @ "proc_sig_buffers") => tune(name, Atom::FALSE),
+        Some(
+            "ets_force_trap" | "ets_force_split" | "ets_debug_random_split_join" | "node_tab_delayed_delete",
+        ) => Term::OK,
+        _ => return Err(cx.not_implemented((atom!(set_internal_state), switch))),
+    })
+}
+
+#[bif(erts_debug:get_internal_state/1, effect = Reads, needs = Node)]
+fn get_internal_state<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
+    available(cx)?;
+    Ok(match (item.atom_name(), item.decode::<(Atom, Pid)>()) {
+        (Some("available_internal_state"), _) => Term::TRUE,
+        (Some("reds_left"), _) => cx.term(cx.fuel().max(0) as usize),
+        (Some("processes"), _) => cx.list(cx.node().pids()),
+        (_, Ok((name, pid))) if name == atom!(process_status) && !cx.node().is_alive(pid) => Term::UNDEFINED,
+        (_, Ok((name, pid))) if name == atom!(process_status) => {
+            cx.node().process(pid).map_or(Term::UNDEFINED, |process| process.status().atom().into())
+        }
+        _ => return Err(cx.not_implemented((atom!(get_internal_state), item))),
+    })
+}
+
+#[bif(erts_debug:dirty/3, effect = Writes, needs = Node)]
+fn long_call_of_kind<'p>(cx: &'p Context, _kind: Atom, job: Atom, argument: Term<'p>) -> Result<Term<'p>> {
+    long_call(cx, job, argument)
+}
+
+/// Small jobs that test what happens around a process in a long call.
+#[bif(erts_debug:dirty_cpu/2, effect = Writes, needs = Node)]
+#[bif(erts_debug:dirty_io/2, effect = Writes, needs = Node)]
+fn long_call<'p>(cx: &'p Context, job: Atom, argument: Term<'p>) -> Result<Term<'p>> {
+    let sleep = |millis| cx.blocking(|| std::thread::sleep(Duration::from_millis(millis)));
+    match job.name() {
+        "wait" => sleep(argument.decode()?),
+        "send" => cx.send(argument, Term::OK)?,
+        "copy" => {
+            return Ok(cx.long_work(|| cx.term((0..1000).map(|_| cx.copy(argument)).collect::<Vec<_>>())));
+        }
+        "error" => {
+            let is_known = matches!(
+                argument.atom_name(),
+                Some("notsup" | "undef" | "badarith" | "noproc" | "system_limit")
+            );
+            return Err(if is_known { cx.error(argument) } else { Error::Badarg });
+        }
+        "ready_wait6_done" => {
+            cx.send(argument, atom!(ready).into())?;
+            sleep(6000);
+            cx.send(argument, atom!(done).into())?;
+        }
+        "alive_waitexiting" | "alive_waitexitingonly" => {
+            cx.send(argument, atom!(alive).into())?;
+            cx.blocking(|| {
+                while cx.process().is_alive() {
+                    sleep(10);
+                }
+            });
+        }
+        // There are no kinds of scheduler to name or to move between.
+        "scheduler" | "reschedule" => return Err(cx.not_implemented((atom!(dirty), job))),
+        _ => return Err(Error::Badarg),
+    }
+    Ok(Term::OK)
+}
