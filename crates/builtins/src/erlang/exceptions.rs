@@ -1,7 +1,7 @@
 //! Raising exceptions.
 
 use purlin_runtime::{Class, Context, bif};
-use purlin_term::{Atom, List, Result, Term, atom};
+use purlin_term::{Atom, Result, Term, atom};
 use std::sync::atomic::Ordering::Relaxed;
 
 #[bif(erlang:error/1, effect = Pure, needs = Nothing)]
@@ -27,7 +27,7 @@ fn error_with_options<'p>(
     let is_info =
         |option: Term| option.as_array().is_some_and(|[key, info]| key == atom!(error_info) && info.is_map());
     let valid = options.as_cons().is_some_and(|(option, rest)| rest.is_nil() && is_info(option));
-    let arguments = arguments.as_list().map_or(Term::FALSE, List::term);
+    let arguments = if arguments.is_list() { arguments } else { Term::FALSE };
     Err(cx.error_in_caller(reason, arguments, if valid { options } else { Term::NIL }))
 }
 

@@ -4,7 +4,7 @@ use super::process::flags::setting;
 use super::system_flag::{Flags, dirty_cpu_schedulers_online, request_limit};
 use super::{c_library, memory, multi_scheduling, reports};
 use crate::ets;
-use purlin_runtime::bif::DECLARED;
+use purlin_runtime::bif::{Bif, DECLARED};
 use purlin_runtime::process::heap_sizes;
 use purlin_runtime::{Context, SLICE, bif, clock};
 use purlin_term::{Atom, Error, Host, Result, Term, atom, number};
@@ -129,7 +129,7 @@ fn identity<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "snifs" => cx.list(
             DECLARED
                 .iter()
-                .filter(|bif| !is_nif_module(bif.module))
+                .filter(|bif| is_bif_on_beam(bif))
                 .map(|bif| (Atom::builtin(bif.module), Atom::builtin(bif.function), bif.arity)),
         ),
         "max_integer" => cx.integer(false, &vec![u64::MAX; number::MAX_DIGITS]),
@@ -137,9 +137,10 @@ fn identity<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
     })
 }
 
-/// Whether BEAM has a module's built-in functions as NIFs.
-fn is_nif_module(module: &str) -> bool {
-    module.starts_with("prim_") || matches!(module, "zlib" | "erl_tracer")
+/// The others are NIFs there, or instructions, or written in Erlang.
+fn is_bif_on_beam(bif: &Bif) -> bool {
+    let is_nif = bif.module.starts_with("prim_") || matches!(bif.module, "zlib" | "erl_tracer");
+    !is_nif && !matches!((bif.module, bif.function), ("erlang", "apply" | "memory" | "yield"))
 }
 
 fn time<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {

@@ -68,7 +68,9 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     fn guard_bif(&mut self, label: u32, number: u64, arguments: &[Operand], target: Operand) -> bool {
         let Callable::Bif(bif) = self.environment.import(number as u32) else { return false };
         let arguments = self.read_all(arguments);
+        self.state.may_be_impossible = label != 0;
         let result = self.bif(bif, &arguments, label);
+        self.state.may_be_impossible = false;
         self.write(target, result);
         true
     }

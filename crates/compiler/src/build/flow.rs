@@ -15,6 +15,9 @@ pub struct State {
     banks: [SmallVec<[Value; 8]>; 3],
     /// Words that may be allocated before the next heap check.
     pub room: usize,
+    /// On the edge that a guard BIF takes when it fails. The Erlang compiler may know that it cannot, and
+    /// then reads registers at the label that this edge leaves unset.
+    pub may_be_impossible: bool,
 }
 
 /// The edges that have reached each label's block.
@@ -231,11 +234,13 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         let mut arrivals = std::mem::take(&mut self.arrivals.waiting[index]);
         if !is_loop && arrivals.len() == 1 {
             self.state = arrivals.swap_remove(0).1;
+            self.state.may_be_impossible = false;
             self.start(BlockId(index as u32), &[]);
             return true;
         }
-        let Some((_, first)) = arrivals.first() else { return false };
-        let mut state = first.clone();
+        let certain = arrivals.iter().find(|(_, state)| !state.may_be_impossible);
+        let Some((_, model)) = certain.or(arrivals.last()) else { return false };
+        let mut state = State { may_be_impossible: false, ..model.clone() };
         state.room = arrivals.iter().map(|(_, state)| state.room).min().unwrap_or(0);
         if is_loop {
             state.after_call(usize::MAX);
@@ -247,7 +252,10 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 let first = state.at(place);
                 let mut values = arrivals.iter().map(|(_, state)| state.at(place));
                 let is_handler = matches!(self.function.value(first).definition, Definition::Handler { .. });
-                if values.clone().any(|value| value == UNSET) {
+                let is_excused = |state: &State| state.may_be_impossible && bank != FLOATS && !is_handler;
+                if first == UNSET
+                    || arrivals.iter().any(|(_, state)| state.at(place) == UNSET && !is_excused(state))
+                {
                     state.banks[bank][number] = UNSET;
                 } else if is_loop && !is_handler || values.clone().any(|value| value != first) {
                     let first = values.next().map_or(Type::ANY, |value| self.typed(value).ty);
