@@ -17,7 +17,8 @@ pub const NATIVE_REGISTERS: usize = 3;
 pub const FLOAT_REGISTERS: usize = 14;
 /// The size of the context's argument array.
 pub const MAX_ARGUMENTS: usize = 512;
-/// Words below the stack limit, for the return addresses of calls that check nothing.
+/// Words below the stack limit: two return addresses of calls that check nothing, and two registers
+/// that a trampoline saves.
 pub const STACK_MARGIN: usize = 4;
 /// No two return addresses fall in one aligned run of this many bytes, so they can index a table.
 pub const SAFE_POINT_SPACING: usize = 8;
@@ -38,6 +39,9 @@ pub struct ContextLayout {
     /// Holds `FLOAT_BIAS`, which is too wide for an immediate operand.
     pub float_bias: i32,
     pub pid: i32,
+    /// Holds two pointers: to the message that a `receive` has come to, and past the last that follows
+    /// it in memory.
+    pub messages: i32,
     pub arguments: i32,
     /// Holds a `Registers`.
     pub registers: i32,
@@ -127,7 +131,6 @@ pub enum Helper {
     /// Match.
     GetTail,
     PeekMessage,
-    NextMessage,
     RemoveMessage,
     EndReceive,
     /// Timeout. Returns whether it has passed.

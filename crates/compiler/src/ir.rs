@@ -196,6 +196,9 @@ pub enum Op {
     Native,
     /// The operand, unless it is `NONE`.
     OrSlow,
+    /// The message at the context's cursor.
+    PeekMessage,
+    NextMessage,
     /// The operand if it is a match already.
     StartMatch,
     /// Match. At least this many bits are left, and `unit` divides the rest.

@@ -3,6 +3,7 @@
 
 use crate::code::ExportCache;
 use crate::machine::{Failure, Resume};
+use crate::mailbox::Window;
 use crate::persistent::PersistentCache;
 use crate::process::Process;
 use crate::scheduler::Worker;
@@ -33,6 +34,7 @@ pub struct Context {
     float_bias: u64,
     pid: Term<'static>,
     nursery: usize,
+    pub(crate) window: Window,
     pub(crate) heap: Heap,
     pub(crate) registers: Registers,
     node: &'static Node,
@@ -78,6 +80,7 @@ impl Context {
         native_stack: offset_of!(Context, native_stack) as i32,
         float_bias: offset_of!(Context, float_bias) as i32,
         pid: offset_of!(Context, pid) as i32,
+        messages: offset_of!(Context, window) as i32,
         arguments: offset_of!(Context, arguments) as i32,
         registers: offset_of!(Context, registers) as i32,
     };
@@ -91,6 +94,7 @@ impl Context {
             float_bias: FLOAT_BIAS,
             pid: Term::NIL,
             nursery: heap.nursery_range().start,
+            window: Window::default(),
             heap,
             registers: Registers::default(),
             node,
@@ -245,6 +249,7 @@ impl Context {
         let mut body = self.body.take().expect("a process is running");
         body.reductions = reductions;
         body.stack.pointer = self.stack_pointer;
+        self.window.close(body.mailbox.get_mut());
         if stop == Stop::Waiting {
             body.stack.shrink();
             body.mailbox.get_mut().shrink();
@@ -260,7 +265,7 @@ impl Context {
     /// Drops the running process's heap half.
     #[inline]
     pub(crate) fn discard(&mut self) {
-        self.body = None;
+        (self.body, self.window) = (None, Window::default());
         self.vacate();
     }
 

@@ -5,6 +5,7 @@
 use crate::Context;
 use crate::process::Messages;
 use purlin_term::{Term, Word};
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 /// With more calls in progress than this, the oldest searches the whole mailbox.
@@ -22,6 +23,37 @@ pub(crate) struct Mailbox {
     young: usize,
     /// Each reference's number, and how many messages are older than it.
     markers: Vec<(u64, usize)>,
+}
+
+/// A run of `Mailbox::seen` that compiled code steps through by itself, in place of the cursor.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Window {
+    next: Cell<usize>,
+    /// Zero while there is no window.
+    end: Cell<usize>,
+}
+
+impl Window {
+    /// Moves the cursor by as much as compiled code has stepped. While the window is open, the cursor
+    /// is the index of its end.
+    #[inline]
+    pub fn close(&self, mailbox: &mut Mailbox) {
+        let unread = self.end.take().wrapping_sub(self.next.take()) as isize / 8;
+        mailbox.cursor = mailbox.cursor.wrapping_sub_signed(unread);
+    }
+
+    #[inline]
+    fn open(&self, mailbox: &mut Mailbox) {
+        let (front, back) = mailbox.seen.as_slices();
+        let run = mailbox
+            .cursor
+            .checked_sub(front.len())
+            .map_or_else(|| &front[mailbox.cursor..], |at| &back[at..]);
+        self.next.set(run.as_ptr_range().start as usize);
+        self.end.set(run.as_ptr_range().end as usize);
+        mailbox.cursor += run.len();
+    }
 }
 
 impl Mailbox {
@@ -87,7 +119,9 @@ impl Mailbox {
 impl Context {
     #[inline]
     fn mailbox(&self) -> std::cell::RefMut<'_, Mailbox> {
-        self.body().mailbox.borrow_mut()
+        let mut mailbox = self.body().mailbox.borrow_mut();
+        self.window.close(&mut mailbox);
+        mailbox
     }
 
     /// The message that the `receive` in progress has come to.
@@ -95,12 +129,10 @@ impl Context {
     pub(crate) fn peek_message(&self) -> Option<Term<'_>> {
         let mut mailbox = self.mailbox();
         let word = mailbox.seen.get(mailbox.cursor).copied().or_else(|| mailbox.see_next(self))?;
+        if mailbox.cursor < mailbox.seen.len() {
+            self.window.open(&mut mailbox);
+        }
         Some(self.rooted(word))
-    }
-
-    #[inline]
-    pub(crate) fn skip_message(&self) {
-        self.mailbox().cursor += 1;
     }
 
     #[inline]

@@ -55,6 +55,7 @@ impl LazyAtom {
 }
 
 #[derive(Clone, Copy)]
+#[repr(C)]
 struct Entry {
     /// The first eight bytes, big-endian, which settle most comparisons.
     order: u64,
@@ -88,6 +89,7 @@ impl Atom {
     pub const OK: Atom = Atom(2);
     pub const ERROR: Atom = Atom(3);
     pub const UNDEFINED: Atom = Atom(4);
+    pub const ORDER_STRIDE: usize = size_of::<Entry>();
     /// The most characters in a name.
     pub const MAX_CHARS: usize = 255;
 
@@ -136,6 +138,13 @@ impl Atom {
     #[inline]
     pub fn stable_hash(self) -> u64 {
         self.entry().hash
+    }
+
+    /// For compiled code: the address of a pointer to an array with an entry of `ORDER_STRIDE` bytes for
+    /// each atom. Where the first words of two entries differ, they give the atoms' order.
+    pub fn order_table() -> usize {
+        start_table();
+        ENTRIES.as_ptr() as usize
     }
 
     pub fn count() -> usize {

@@ -79,6 +79,15 @@ impl<'p> Bits<'p> {
         if len <= 8 << 28 || len / 8 <= machine_bytes() { Ok(()) } else { Err(Error::SystemLimit) }
     }
 
+    /// The bit address up to which it may be appended to in place, if at all.
+    #[inline]
+    fn append_limit(self) -> Option<usize> {
+        let (Some(Kind::Buffer), &[_, filled, limit]) = (self.owner.boxed_kind(), self.owner.words()) else {
+            return None;
+        };
+        (filled == tagged(self.start + self.len) && limit != 0).then_some((limit >> TAG_BITS) as usize)
+    }
+
     /// Whether the bytes are on a heap, not in a shared buffer.
     #[inline]
     pub(crate) fn is_on_heap(self) -> bool {
@@ -117,6 +126,23 @@ impl<'p> Bits<'p> {
             self.storage().0.into()
         } else {
             self.realigned().into()
+        }
+    }
+
+    /// Appends its `bytes` to `target`. A short binary takes two fixed-size moves, not a call.
+    #[inline(always)]
+    pub fn append_to(self, target: &mut Vec<u8>) {
+        let len = self.len / 8;
+        if !(self.start | self.len).is_multiple_of(8) || len > 16 || target.capacity() - target.len() < 16 {
+            return target.extend_from_slice(&self.bytes());
+        }
+        // SAFETY: eight bytes are readable from any byte of the binary, and sixteen are spare.
+        unsafe {
+            let (source, end) = ((self.start / 8) as *const u8, target.as_mut_ptr().add(target.len()));
+            let second = len.saturating_sub(8);
+            *end.cast::<[u8; 8]>() = *source.cast();
+            *end.add(second).cast::<[u8; 8]>() = *source.add(second).cast();
+            target.set_len(target.len() + len);
         }
     }
 
@@ -359,9 +385,7 @@ impl Heap {
         extra: usize,
         fill: impl FnOnce(&mut [u8], usize),
     ) -> Term<'p> {
-        let end = base.start + base.len;
-        let in_place = base.owner.boxed_kind() == Some(Kind::Buffer)
-            && matches!(base.owner.words(), &[_, filled, limit] if filled == tagged(end) && tagged(end + extra) <= limit);
+        let in_place = base.append_limit().is_some_and(|limit| base.start + base.len + extra <= limit);
         let mut bits = if in_place { base } else { self.with_room(base, extra) };
         let end = bits.start + bits.len;
         bits.len += extra;
@@ -386,6 +410,88 @@ impl Heap {
             0,
         );
         Bits { len: base.len, ..buffer }
+    }
+}
+
+/// Writes bits into the room after a position, a word at a time. What lies past them is spoilt.
+pub(crate) struct Writer {
+    /// Bit addresses.
+    at: usize,
+    limit: usize,
+}
+
+impl Writer {
+    /// Writes the low `len` bits of `value`, at most 56, if there is room.
+    #[inline(always)]
+    pub fn word(&mut self, value: u64, len: usize) -> Option<()> {
+        (len <= 56 && self.at + len <= self.limit).then(|| {
+            let (byte, used) = ((self.at / 8) as *mut u8, self.at % 8);
+            // SAFETY: the room is padded, and the bits before the position are kept.
+            unsafe {
+                let kept = if used == 0 { 0 } else { u64::from(*byte >> (8 - used)) << (64 - used) };
+                *byte.cast() = (kept | value << 8 << (56 - len) >> used).to_be_bytes();
+            }
+            self.at += len;
+        })
+    }
+
+    /// Writes `bits` if there is room, and both they and the position are at a whole byte.
+    #[inline(always)]
+    pub fn bits(&mut self, bits: Bits) -> Option<()> {
+        ((self.at | bits.start).is_multiple_of(8) && self.at + bits.len <= self.limit).then(|| {
+            let (source, target, len) =
+                ((bits.start / 8) as *const u8, (self.at / 8) as *mut u8, bits.byte_len());
+            // SAFETY: both are padded, and the source ends where the room starts at the latest.
+            unsafe {
+                if bits.len > MAX_HEAP_BITS {
+                    target.copy_from(source, len);
+                } else {
+                    (0..len)
+                        .step_by(8)
+                        .for_each(|at| *target.add(at).cast::<[u8; 8]>() = *source.add(at).cast());
+                }
+            }
+            self.at += bits.len;
+        })
+    }
+}
+
+impl Heap {
+    /// `base` followed by what `write` writes, in one pass. `None` if `write` gives up, or if the result
+    /// neither fits in `base`'s buffer nor on the heap.
+    #[inline(always)]
+    pub(crate) fn write_bits<'p>(
+        &'p self,
+        base: Option<Bits<'p>>,
+        write: impl FnOnce(&mut Writer) -> Option<()>,
+    ) -> Option<Term<'p>> {
+        const WORDS: usize = 2 + heap_bits_size(MAX_HEAP_BITS);
+        let in_buffer = base.filter(|base| !base.is_on_heap() || base.len == 0);
+        let (object, mut writer) = match in_buffer {
+            Some(base) => (
+                address_in(base.owner.bits()),
+                Writer { at: base.start + base.len, limit: base.append_limit()? },
+            ),
+            None => {
+                let object = self.peek(WORDS)?;
+                let at = object.wrapping_add(field::HEAP_BYTES) as usize * 8;
+                let mut writer = Writer { at, limit: at + MAX_HEAP_BITS };
+                base.map_or(Some(()), |base| writer.bits(base))?;
+                (object, writer)
+            }
+        };
+        write(&mut writer)?;
+        // SAFETY: `object` is this heap's buffer, or the room that was peeked at and is now allocated.
+        unsafe {
+            if let Some(base) = in_buffer {
+                object.add(field::BUFFER_FILLED).write(tagged(writer.at));
+                return Some(self.slice(Kind::Slice, Bits { len: writer.at - base.start, ..base }));
+            }
+            let len = MAX_HEAP_BITS - (writer.limit - writer.at);
+            assert_eq!(self.allocate(1 + heap_bits_size(len)), object);
+            object.cast::<[u64; 2]>().write([Kind::HeapBits.header(heap_bits_size(len)), tagged(len)]);
+            Some(Term::from_bits(object as u64 | TAG_BOXED))
+        }
     }
 }
 

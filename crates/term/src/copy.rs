@@ -10,29 +10,46 @@ use std::cell::Cell;
 /// Larger scratch space is given back after use.
 const KEPT_SCRATCH_WORDS: usize = 1 << 20;
 
-thread_local!(static SCRATCH: Cell<Vec<u64>> = const { Cell::new(Vec::new()) });
+thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
+
+#[derive(Default)]
+struct Scratch {
+    words: Vec<u64>,
+    raw: Vec<usize>,
+}
 
 /// A term whose objects all lie in `words`, apart from literals. It holds no counts of its own.
 #[derive(Clone, Copy)]
 pub(crate) struct Flat<'a> {
     pub root: u64,
     pub words: &'a [u64],
+    /// Where the raw objects start. With these known, moving the block need not look at any header.
+    pub raw: &'a [usize],
     /// Whether it has a buffer or resource.
     pub counted: bool,
+}
+
+/// What it takes to find a `Flat` again after `Flat::store`.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub root: u64,
+    pub words: usize,
+    /// Twice the number of raw objects, plus one if any is a buffer or resource.
+    raw: usize,
 }
 
 /// Copies `term` to scratch space in one pass, leaving out the literals in `shareable`.
 #[inline]
 pub(crate) fn flatten<T>(term: Term, shareable: Shareable, with: impl FnOnce(Flat) -> T) -> T {
     if term.is_immediate() || shareable.contains(term.bits()) {
-        return with(Flat { root: term.bits(), words: &[], counted: false });
+        return with(Flat { root: term.bits(), words: &[], raw: &[], counted: false });
     }
-    let mut scratch = SCRATCH.take();
+    let mut scratch = SCRATCH.take().unwrap_or_default();
     // SAFETY: `term` is valid, and so is all that it leads to.
     let (root, counted) = unsafe { fill(&mut scratch, term.bits(), shareable) };
-    let result = with(Flat { root, words: &scratch, counted });
-    if scratch.capacity() <= KEPT_SCRATCH_WORDS {
-        SCRATCH.set(scratch);
+    let result = with(Flat { root, words: &scratch.words, raw: &scratch.raw, counted });
+    if scratch.words.capacity() <= KEPT_SCRATCH_WORDS {
+        SCRATCH.set(Some(scratch));
     }
     result
 }
@@ -41,9 +58,11 @@ pub(crate) fn flatten<T>(term: Term, shareable: Shareable, with: impl FnOnce(Fla
 ///
 /// # Safety
 /// `root` must be a valid pointer term.
-unsafe fn fill(block: &mut Vec<u64>, root: u64, shareable: Shareable) -> (u64, bool) {
-    block.clear();
-    let mut copier = Copier { start: block.as_mut_ptr(), len: 0, capacity: block.capacity(), block };
+unsafe fn fill(scratch: &mut Scratch, root: u64, shareable: Shareable) -> (u64, bool) {
+    scratch.words.clear();
+    scratch.raw.clear();
+    let (start, capacity) = (scratch.words.as_mut_ptr(), scratch.words.capacity());
+    let mut copier = Copier { start, len: 0, capacity, scratch };
     let mut counted = false;
     // SAFETY: words below `len` are written; those not yet scanned are copies of valid objects.
     unsafe {
@@ -56,19 +75,20 @@ unsafe fn fill(block: &mut Vec<u64>, root: u64, shareable: Shareable) -> (u64, b
                     let copy = copier.copy(word, scan);
                     *copier.start.add(scan) = copy;
                 }
-            } else if is_header(word) && is_raw(word) {
+            } else if word as u8 & (RAW_BIT | TAG_MASK as u8) == RAW_BIT | TAG_HEADER as u8 {
+                copier.scratch.raw.push(scan);
                 counted |= is_counted(word);
                 scan += size_in(word);
             }
             scan += 1;
         }
-        copier.block.set_len(copier.len);
+        copier.scratch.words.set_len(copier.len);
         (copier.start as u64 | tag, counted)
     }
 }
 
 struct Copier<'a> {
-    block: &'a mut Vec<u64>,
+    scratch: &'a mut Scratch,
     start: *mut u64,
     len: usize,
     capacity: usize,
@@ -108,7 +128,7 @@ impl Copier<'_> {
         // One word of padding keeps the bytes after a last bitstring readable.
         if self.len + words >= self.capacity {
             // SAFETY: the first `len` words are written.
-            (self.start, self.capacity) = unsafe { grow(self.block, self.len, words, scanned) };
+            (self.start, self.capacity) = unsafe { grow(self.scratch, self.len, words, scanned) };
         }
         self.len += words;
         self.start.wrapping_add(self.len - words)
@@ -116,17 +136,17 @@ impl Copier<'_> {
 }
 
 #[cold]
-unsafe fn grow(block: &mut Vec<u64>, len: usize, extra: usize, scanned: usize) -> (*mut u64, usize) {
+unsafe fn grow(scratch: &mut Scratch, len: usize, extra: usize, scanned: usize) -> (*mut u64, usize) {
     let mut larger = Vec::<u64>::with_capacity((2 * (len + extra)).max(1024));
     // SAFETY: the caller has written `len` words. Only the scanned ones can point into the block.
     unsafe {
-        block.set_len(len);
-        larger.as_mut_ptr().copy_from_nonoverlapping(block.as_ptr(), len);
-        let moved = Move::new(block, larger.as_ptr());
-        moved.apply_to_objects(larger.as_mut_ptr(), larger.as_mut_ptr(), scanned, |_| ());
+        scratch.words.set_len(len);
+        let (done, waiting) = scratch.words.split_at(scanned);
+        Move::new(&scratch.words, larger.as_ptr()).copy(done, &scratch.raw, larger.as_mut_ptr());
+        larger.as_mut_ptr().add(scanned).copy_from_nonoverlapping(waiting.as_ptr(), waiting.len());
     }
-    *block = larger;
-    (block.as_mut_ptr(), block.capacity())
+    scratch.words = larger;
+    (scratch.words.as_mut_ptr(), scratch.words.capacity())
 }
 
 /// A short slice is copied by value, so that it does not keep its buffer alive.
@@ -157,6 +177,10 @@ pub(crate) unsafe fn copy_words(source: *const u64, target: *mut u64, words: usi
                 *target.cast::<[u64; 4]>() = *source.cast();
                 *target.add(words - 4).cast::<[u64; 4]>() = *source.add(words - 4).cast();
             }
+            9..=16 => {
+                *target.cast::<[u64; 8]>() = *source.cast();
+                *target.add(words - 8).cast::<[u64; 8]>() = *source.add(words - 8).cast();
+            }
             _ => target.copy_from_nonoverlapping(source, words),
         }
     }
@@ -184,37 +208,22 @@ impl Move {
 
     #[inline(always)]
     pub fn apply(self, word: u64) -> u64 {
-        word.wrapping_add(if self.covers(word) { self.distance } else { 0 })
+        word.wrapping_add(std::hint::select_unpredictable(self.covers(word), self.distance, 0))
     }
 
-    /// Writes `len` words of objects to `target`, which may be `source`, with their pointers moved.
+    /// Writes `words` to `target` with their pointers moved. It treats every word alike, with no branch
+    /// to mispredict, and then puts the objects at `raw` right.
     ///
     /// # Safety
-    /// `source` must be `len` words of objects, and `target` must have room for them.
+    /// `target` must have room for the words, and `raw` must be the offsets of raw objects among them.
     #[inline(always)]
-    unsafe fn apply_to_objects(
-        self,
-        source: *const u64,
-        target: *mut u64,
-        len: usize,
-        mut on_counted: impl FnMut(*mut u64),
-    ) {
-        let mut at = 0;
-        // SAFETY: by the contract above; a raw object lies whole inside the block.
+    unsafe fn copy(self, words: &[u64], raw: &[usize], target: *mut u64) {
+        // SAFETY: by the contract above.
         unsafe {
-            while at < len {
-                let word = *source.add(at);
-                *target.add(at) = self.apply(word);
-                if word as u8 & (RAW_BIT | TAG_MASK as u8) == RAW_BIT | TAG_HEADER as u8 {
-                    if source != target {
-                        copy_words(source.add(at), target.add(at), 1 + size_in(word));
-                    }
-                    if is_counted(word) {
-                        on_counted(target.add(at));
-                    }
-                    at += size_in(word);
-                }
-                at += 1;
+            words.iter().enumerate().for_each(|(at, &word)| target.add(at).write(self.apply(word)));
+            for &at in raw {
+                let object = words.as_ptr().add(at);
+                copy_words(object, target.add(at), 1 + size_in(*object));
             }
         }
     }
@@ -231,27 +240,65 @@ impl Flat<'_> {
         let moved = Move::new(self.words, target);
         // SAFETY: by the contract above.
         unsafe {
-            moved.apply_to_objects(self.words.as_ptr(), target, self.words.len(), |object| {
+            moved.copy(self.words, self.raw, target);
+            for object in
+                self.counted_objects().map(|object| object.wrapping_byte_add(moved.distance as usize))
+            {
                 shared::retain(object);
                 on_counted(object);
-            });
+            }
         }
         moved.apply(self.root)
     }
 
-    /// The buffers and resources in the block.
-    pub fn counted_objects(self) -> impl Iterator<Item = *mut u64> {
-        let mut rest = if self.counted { self.words } else { &[] };
-        std::iter::from_fn(move || {
-            loop {
-                let word = rest.first()?;
-                let raw = is_header(*word) && is_raw(*word);
-                rest = rest.get(1 + if raw { size_in(*word) } else { 0 }..)?;
-                if raw && is_counted(*word) {
-                    return Some(std::ptr::from_ref(word).cast_mut());
-                }
+    /// The words that `store` needs.
+    #[inline]
+    pub fn stored_words(self) -> usize {
+        self.words.len() + self.raw.len()
+    }
+
+    /// As `copy_to`, followed by the offsets of the raw objects, which also pad a last bitstring.
+    ///
+    /// # Safety
+    /// As for `copy_to`, with room for `stored_words`.
+    #[inline(always)]
+    pub unsafe fn store(self, target: *mut u64) -> Extent {
+        // SAFETY: by the contract above.
+        let root = unsafe {
+            let offsets = target.add(self.words.len()).cast::<usize>();
+            if !self.raw.is_empty() {
+                copy_words(self.raw.as_ptr().cast(), offsets.cast(), self.raw.len());
             }
-        })
+            self.copy_to(target, |_| ())
+        };
+        Extent { root, words: self.words.len(), raw: 2 * self.raw.len() + usize::from(self.counted) }
+    }
+
+    /// The buffers and resources in the block.
+    #[inline]
+    pub fn counted_objects(self) -> impl Iterator<Item = *mut u64> {
+        let raw = if self.counted { self.raw } else { &[] };
+        let headers = raw.iter().map(|&at| &self.words[at]);
+        headers.filter(|&&header| is_counted(header)).map(|header| std::ptr::from_ref(header).cast_mut())
+    }
+}
+
+impl Extent {
+    /// # Safety
+    /// `start` must be where the block was stored, and it must stay there for `'a`.
+    #[inline]
+    pub unsafe fn flat<'a>(self, start: *const u64) -> Flat<'a> {
+        // SAFETY: `store` wrote these words and offsets.
+        let (words, raw) = unsafe {
+            let offsets = start.add(self.words).cast();
+            (std::slice::from_raw_parts(start, self.words), std::slice::from_raw_parts(offsets, self.raw / 2))
+        };
+        Flat { root: self.root, words, raw, counted: self.raw % 2 == 1 }
+    }
+
+    /// Notes that the block's counts now belong to something else.
+    pub fn give_up_counts(&mut self) {
+        self.raw &= !1;
     }
 }
 

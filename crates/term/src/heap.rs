@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 use crate::Term;
+use crate::copy::copy_words;
 use crate::layout::*;
 use crate::shared::{self, Shared};
 use std::cell::{Cell, UnsafeCell};
@@ -207,6 +208,12 @@ impl Heap {
         }
     }
 
+    /// The next `words` of the nursery, to be written before it is known how many are needed.
+    #[inline]
+    pub(crate) fn peek(&self, words: usize) -> Option<*mut u64> {
+        (self.top.get().wrapping_add(words) <= self.limit.get()).then(|| self.top.get())
+    }
+
     #[cold]
     fn allocate_outside(&self, words: usize) -> *mut u64 {
         let start = self.outside(|outside| {
@@ -321,7 +328,10 @@ impl Heap {
         let fill = |mut fields: &mut [MaybeUninit<Term<'p>>]| {
             for part in parts {
                 let (now, later) = fields.split_at_mut(part.len());
-                now.write_copy_of_slice(part);
+                if !part.is_empty() {
+                    // SAFETY: both are as long as the part, and the fields are new.
+                    unsafe { copy_words(part.as_ptr().cast(), now.as_mut_ptr().cast(), part.len()) };
+                }
                 fields = later;
             }
             assert!(fields.is_empty());

@@ -3,9 +3,12 @@
 use crate::{Bits, Error, Heap, Result, Term, copy_bits};
 use smallvec::SmallVec;
 use std::borrow::Cow;
+use std::cell::Cell;
 
-/// Results up to this size are gathered on the stack in one pass, without being measured first.
-const SCRATCH_BYTES: usize = 256;
+/// Results up to this size are gathered in one pass, without being measured first.
+const SCRATCH_BYTES: usize = 64 * 1024;
+
+thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
 
 /// A leaf of an iolist.
 #[derive(Clone, Copy)]
@@ -116,13 +119,24 @@ pub fn measure(term: Term) -> Result<(usize, usize)> {
 
 /// Appends the bytes of iodata. After an error, `target` may hold some of them.
 pub fn append_to(term: Term, target: &mut Vec<u8>) -> Result<()> {
-    for_each(term, |chunk| {
-        match chunk {
-            Chunk::Byte(byte) => target.push(byte),
-            Chunk::Bits(bits) => target.extend_from_slice(&bits.bytes()),
-        }
-        Ok(())
-    })
+    append_up_to(term, target, usize::MAX)
+}
+
+/// Fails with `SystemLimit` rather than let `target` grow past `limit` bytes.
+#[inline]
+fn append_up_to(term: Term, target: &mut Vec<u8>, limit: usize) -> Result<()> {
+    for_each(
+        term,
+        #[inline(always)]
+        |chunk| {
+            match chunk {
+                _ if target.len() + chunk.bit_len() / 8 > limit => return Err(Error::SystemLimit),
+                Chunk::Byte(byte) => target.push(byte),
+                Chunk::Bits(bits) => bits.append_to(target),
+            }
+            Ok(())
+        },
+    )
 }
 
 /// The bytes of iodata, borrowed if it is one aligned binary.
@@ -145,20 +159,15 @@ pub fn to_binary_if_quick<'p>(heap: &'p Heap, term: Term<'p>) -> Result<Option<T
     if unwrapped(term).as_binary().is_some() {
         return Ok(Some(unwrapped(term)));
     }
-    let mut scratch = [0; SCRATCH_BYTES];
-    let mut len = 0;
-    let gathered = for_each(term, |chunk| {
-        if len * 8 + chunk.bit_len() > SCRATCH_BYTES * 8 {
-            return Err(Error::SystemLimit);
-        }
-        chunk.copy_to(&mut scratch, len * 8);
-        len += chunk.bit_len() / 8;
-        Ok(())
-    });
-    match gathered {
+    let mut scratch = SCRATCH.take();
+    let binary = match append_up_to(term, &mut scratch, SCRATCH_BYTES) {
         Err(Error::SystemLimit) => Ok(None),
-        _ => gathered.map(|()| Some(heap.binary(&scratch[..len]))),
-    }
+        gathered => gathered.map(|()| Some(heap.binary(&scratch))),
+    };
+    heap.charge(scratch.len() / 256);
+    scratch.clear();
+    SCRATCH.set(scratch);
+    binary
 }
 
 /// The bytes of iodata whose `size` is known, with room to become a binary without being moved.

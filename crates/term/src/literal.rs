@@ -4,7 +4,7 @@
 //! free an area, `condemn` it, let each process copy what it uses (`gc::OldSpace::rescue`), and drop it.
 #![allow(unsafe_code)]
 
-use crate::copy::{Flat, flatten};
+use crate::copy::{Extent, Flat, flatten};
 use crate::{Error, RangeAllocator, Result, Term, shared};
 use parking_lot::Mutex;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous};
@@ -96,24 +96,22 @@ impl Shareable {
 /// One term in literal space, pointing at nothing outside itself.
 pub struct LiteralArea {
     range: Range<usize>,
-    root: u64,
-    words: usize,
-    counted: bool,
+    extent: Extent,
 }
 
 impl LiteralArea {
     pub fn new(term: Term) -> Result<LiteralArea> {
         flatten(term, Shareable::NONE, |flat| {
-            let range = allocate((flat.words.len() + 1) * 8)?;
+            let range = allocate(flat.stored_words().max(1) * 8)?;
             // SAFETY: the range has room, and the source term is alive.
-            let root = unsafe { flat.copy_to(range.start as *mut u64, |_| ()) };
-            Ok(LiteralArea { range, root, words: flat.words.len(), counted: flat.counted })
+            let extent = unsafe { flat.store(range.start as *mut u64) };
+            Ok(LiteralArea { range, extent })
         })
     }
 
     pub fn get(&self) -> Term<'_> {
         // SAFETY: the area holds the whole term.
-        unsafe { Term::from_bits(self.root) }
+        unsafe { Term::from_bits(self.extent.root) }
     }
 
     /// The term, for a process to keep without copying.
@@ -123,7 +121,7 @@ impl LiteralArea {
     #[inline]
     pub unsafe fn share<'p>(&self) -> Term<'p> {
         // SAFETY: by the contract above.
-        unsafe { Term::from_bits(self.root) }
+        unsafe { Term::from_bits(self.extent.root) }
     }
 
     /// The term, kept for ever.
@@ -147,9 +145,8 @@ impl LiteralArea {
     }
 
     pub(crate) fn flat(&self) -> Flat<'_> {
-        // SAFETY: `new` wrote this many words.
-        let words = unsafe { std::slice::from_raw_parts(self.range.start as *const u64, self.words) };
-        Flat { root: self.root, words, counted: self.counted }
+        // SAFETY: `new` stored the term there.
+        unsafe { self.extent.flat(self.range.start as *const u64) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A term in a block of its own, outside any heap: a message, a table row, a timer's payload.
 #![allow(unsafe_code)]
 
-use crate::copy::{Flat, flatten};
+use crate::copy::{Extent, Flat, flatten};
 use crate::literal::Shareable;
 use crate::{Heap, Term, shared};
 use std::alloc::{self, Layout};
@@ -17,9 +17,7 @@ pub struct OwnedTerm<H = ()>(NonNull<Block<H>>);
 #[repr(C)]
 struct Block<H> {
     header: H,
-    root: u64,
-    /// Twice the number of words, plus one if any is a buffer or resource.
-    extent: usize,
+    extent: Extent,
     words: [u64; 0],
 }
 
@@ -60,23 +58,21 @@ impl<H> OwnedTerm<H> {
 
     #[inline]
     fn from_flat(header: H, flat: Flat) -> Self {
-        let layout = Self::layout(flat.words.len());
+        let layout = Self::layout(flat.stored_words());
         // SAFETY: the layout is not empty and has room for the block; the source term is alive.
         unsafe {
             let Some(block) = NonNull::new(alloc::alloc(layout).cast::<Block<H>>()) else {
                 alloc::handle_alloc_error(layout)
             };
-            let root = flat.copy_to((&raw mut (*block.as_ptr()).words).cast(), |_| ());
-            let extent = flat.words.len() * 2 + usize::from(flat.counted);
-            block.write(Block { header, root, extent, words: [] });
+            let extent = flat.store((&raw mut (*block.as_ptr()).words).cast());
+            block.write(Block { header, extent, words: [] });
             OwnedTerm(block)
         }
     }
 
-    /// With a word of padding for reads past a bitstring.
     #[inline]
     fn layout(words: usize) -> Layout {
-        let size = size_of::<Block<H>>() + (words + 1) * 8;
+        let size = size_of::<Block<H>>() + words * 8;
         // SAFETY: the words already exist in memory, so their size does not overflow.
         unsafe { Layout::from_size_align_unchecked(size, align_of::<Block<H>>()) }
     }
@@ -89,18 +85,15 @@ impl<H> OwnedTerm<H> {
 
     #[inline]
     fn flat(&self) -> Flat<'_> {
-        let &Block { root, extent, .. } = self.block();
-        // SAFETY: `extent` gives the number of words that follow.
-        let words =
-            unsafe { std::slice::from_raw_parts((&raw const (*self.0.as_ptr()).words).cast(), extent / 2) };
-        Flat { root, words, counted: extent % 2 == 1 }
+        // SAFETY: `from_flat` stored the term there, and the block lives as long as `self`.
+        unsafe { self.block().extent.flat((&raw const (*self.0.as_ptr()).words).cast()) }
     }
 
     /// The term, in place. To keep it past this borrow, use `copy_to`.
     #[inline]
     pub fn get(&self) -> Term<'_> {
         // SAFETY: the block holds the whole term while it is borrowed.
-        unsafe { Term::from_bits(self.block().root) }
+        unsafe { Term::from_bits(self.block().extent.root) }
     }
 
     #[inline]
@@ -117,7 +110,7 @@ impl<H> OwnedTerm<H> {
     /// The size of the term in words.
     #[inline]
     pub fn words(&self) -> usize {
-        self.block().extent / 2
+        self.block().extent.words
     }
 
     /// Whether it keeps a shared binary or a resource alive.
@@ -128,7 +121,7 @@ impl<H> OwnedTerm<H> {
     /// The size of the whole allocation.
     #[inline]
     pub fn bytes(&self) -> usize {
-        Self::layout(self.words()).size()
+        Self::layout(self.flat().stored_words()).size()
     }
 
     pub(crate) fn range(&self) -> Range<usize> {
@@ -151,12 +144,12 @@ impl<H> OwnedTerm<H> {
         if self.words() <= COPIED_WORDS {
             return self.copy_to(heap);
         }
-        let (root, range) = (self.block().root, self.range());
+        let (root, range) = (self.block().extent.root, self.range());
         let mut this = self;
         // SAFETY: the heap takes over the counts and keeps the block until it is next collected.
         unsafe {
             this.flat().counted_objects().for_each(|object| heap.track(object));
-            this.0.as_mut().extent &= !1;
+            this.0.as_mut().extent.give_up_counts();
             heap.keep(range, Box::new(this));
             Term::from_bits(root)
         }
@@ -188,7 +181,7 @@ impl<H> Drop for OwnedTerm<H> {
         // SAFETY: the block owns its counts and its header, and is not used again.
         unsafe {
             self.flat().counted_objects().for_each(|object| shared::release(object));
-            let layout = Self::layout(self.words());
+            let layout = Self::layout(self.flat().stored_words());
             self.0.drop_in_place();
             alloc::dealloc(self.0.as_ptr().cast(), layout);
         }

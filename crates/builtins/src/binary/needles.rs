@@ -16,6 +16,8 @@ const BUDGET: usize = 32 * 1024;
 const SHORT_SUBJECT: usize = 128;
 /// Up to this many needles are tried one by one in a short subject, even if there is an automaton.
 const FEW: usize = 8;
+/// A compiled pattern of more needles gets its automaton at once. `string` compiles smaller ones for each call.
+const MANY: usize = 32;
 
 /// One or more byte strings, none empty.
 pub struct Needles<'a> {
@@ -59,7 +61,7 @@ impl<'a> Needles<'a> {
     pub fn compiled(&self) -> Needles<'static> {
         let needles = self.needles.iter().map(|needle| needle.to_vec().into()).collect();
         let compiled = Needles { needles, automaton: OnceLock::new() };
-        if self.needles.len() > FEW {
+        if self.needles.len() > MANY {
             compiled.searcher().automaton();
         }
         compiled

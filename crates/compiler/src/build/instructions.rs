@@ -380,12 +380,13 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 return true;
             }
             (LoopRec, &[To(label), target]) => {
-                let message = self.call_helper(Helper::PeekMessage, &[], label, Type::ANY);
+                let (exit, slow) = (self.failure(label), Some(Native::Helper(Helper::PeekMessage)));
+                let message = self.compute(Op::PeekMessage, &[], exit, slow, Type::ANY);
                 self.write(target, message);
                 return true;
             }
             (LoopRecEnd, &[To(label)]) => {
-                self.run_helper(Helper::NextMessage, &[], Type::ANY);
+                self.emit(Op::NextMessage, &[], Exit::None, None);
                 self.state.after_call(0);
                 self.jump(label);
                 return true;

@@ -144,6 +144,14 @@ impl<'a, 'm> Emitter<'a, 'm> {
         })
     }
 
+    pub(super) fn peek_message(&mut self, site: &Rc<Site>) {
+        let slow = self.slow_path(site);
+        self.a.mov(RAX, CONTEXT.at(self.layout.messages));
+        self.a.alu(Alu::Cmp, Qword, RAX, CONTEXT.at(self.layout.messages + 8));
+        self.a.jump_if(If::NotBelow, slow);
+        self.a.mov(site.target(), RAX.at(0));
+    }
+
     pub(super) fn or_slow(&mut self, site: &Rc<Site>) {
         let (slow, value) = (self.slow_path(site), self.register(site.source(0), RAX));
         self.a.alu_constant(Alu::Cmp, Qword, value, NONE as i32);

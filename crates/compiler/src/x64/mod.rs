@@ -14,6 +14,7 @@ mod branches;
 mod calls;
 mod floats;
 mod objects;
+mod shortcuts;
 pub mod stubs;
 
 use crate::allocate::{Allocator, FIRST_FLOAT, Place, Source, Step, Transfer};
@@ -244,6 +245,8 @@ impl<'a, 'm> Emitter<'a, 'm> {
             Op::FloatNegate => self.float_negate(&site),
             Op::Native => self.native_with_result(&site),
             Op::OrSlow => self.or_slow(&site),
+            Op::PeekMessage => self.peek_message(&site),
+            Op::NextMessage => self.a.alu_constant(Alu::Add, Qword, CONTEXT.at(self.layout.messages), 8),
             Op::StartMatch => self.start_match(&site),
             Op::HasBits { bits, unit } => self.has_bits(&site, bits, unit),
             Op::HasExactly(bits) => self.has_exactly(&site, bits),

@@ -18,7 +18,7 @@ pub fn claim(a: &mut Assembler, target: Reg, tag: u64, words: usize) {
 }
 
 /// The size in a tuple's header.
-const fn arity_of(tuple: Reg) -> Rm {
+pub const fn arity_of(tuple: Reg) -> Rm {
     tuple.at(SIZE_SHIFT as i32 / 8 - TAG_TUPLE as i32)
 }
 

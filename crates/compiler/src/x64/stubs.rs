@@ -1,13 +1,8 @@
 //! The machine code between compiled Erlang and Rust. Rust always runs on the thread's own stack.
 
-use super::bitstrings::{BYTE_SHIFT, WITHIN_BYTE, position, tagged, word_of};
-use super::branches::{require_bitstring, test_kind};
-use super::objects::claim;
 use super::*;
-use crate::ir::FloatOp;
-use crate::{FLOAT_REGISTERS, Helper, Registers};
-use purlin_term::layout::field::*;
-use purlin_term::layout::{Kind, NONE, TAG_BOXED, TAG_FLOAT};
+use crate::{FLOAT_REGISTERS, Registers};
+use purlin_term::layout::NONE;
 use std::mem::offset_of;
 
 /// The registers that hold values and that a Rust function may change.
@@ -111,18 +106,7 @@ pub fn return_to_caller() -> Compiled {
 pub fn trampoline(layout: ContextLayout, native: Native, function: usize, raise: Option<usize>) -> Compiled {
     assemble(|a| {
         let general = a.label();
-        match native {
-            Native::Helper(Helper::StartMatch) => start_match(a, general),
-            Native::Helper(Helper::GetUtf8) => ascii(a, general),
-            Native::Bif(bif) => match *bif.name {
-                ("erlang", "+") if bif.arity == 2 => immediate_floats(a, layout, FloatOp::Add, general),
-                ("erlang", "-") if bif.arity == 2 => immediate_floats(a, layout, FloatOp::Subtract, general),
-                ("erlang", "*") => immediate_floats(a, layout, FloatOp::Multiply, general),
-                ("erlang", "/") => immediate_floats(a, layout, FloatOp::Divide, general),
-                _ => {}
-            },
-            Native::Helper(_) => {}
-        }
+        super::shortcuts::emit(a, layout, native, general);
         a.bind(general);
         leave_erlang(a, layout);
         VOLATILE.into_iter().for_each(|register| a.push(register));
@@ -140,57 +124,4 @@ pub fn trampoline(layout: ContextLayout, native: Native, function: usize, raise:
             a.go_far(false, gate);
         }
     })
-}
-
-/// Arithmetic on two immediate floats whose result is one too.
-fn immediate_floats(a: &mut Assembler, layout: ContextLayout, op: FloatOp, general: Label) {
-    for (term, float) in [(RAX, XMM0), (RDX, XMM1)] {
-        require_tag(a, term, TAG_FLOAT, RCX, general);
-        floats::untag(a, layout, float, term, RCX);
-    }
-    a.sse(floats::instruction_for(op), XMM0, XMM1);
-    floats::tag(a, layout, RCX, XMM0);
-    floats::require_finite(a, general);
-    a.alu_constant(Alu::Sub, Qword, RCX, TAG_FLOAT as i32);
-    require_tag(a, RCX, 0, RCX, general);
-    a.lea(Qword, RAX, RCX.at(TAG_FLOAT as i32));
-    a.ret();
-}
-
-/// Makes a match of any bitstring, which leaves the native only the failures.
-fn start_match(a: &mut Assembler, general: Label) {
-    require_bitstring(a, RAX, RCX, general);
-    a.mov(RDX, word_of(RAX, BIT_SIZE));
-    a.store_constant(HEAP.at(0), Kind::Match.header(SLICE_WORDS - 1) as i32);
-    a.store(field_of(HEAP, 0, BIT_SIZE), RDX);
-    test_kind(a, RAX, Kind::HeapBits);
-    let shared = a.hop_if(If::NotEqual);
-    a.lea(Qword, RCX, word_of(RAX, HEAP_BYTES));
-    a.shift(Shift::Left, RCX, BYTE_SHIFT);
-    a.alu(Alu::Add, Qword, RCX, RDX);
-    let joined = a.hop();
-    a.land(shared);
-    a.mov(RCX, word_of(RAX, SLICE_END));
-    a.mov(RAX, word_of(RAX, SLICE_OWNER));
-    a.land(joined);
-    a.store(field_of(HEAP, 0, SLICE_END), RCX);
-    a.store(field_of(HEAP, 0, SLICE_OWNER), RAX);
-    claim(a, RAX, TAG_BOXED, SLICE_WORDS);
-    a.ret();
-}
-
-/// A UTF-8 character of one aligned byte.
-fn ascii(a: &mut Assembler, general: Label) {
-    a.alu_constant(Alu::Cmp, Qword, word_of(RAX, BIT_SIZE), tagged(8));
-    a.jump_if(If::Below, general);
-    position(a, RCX, RAX);
-    a.test_byte(RCX, WITHIN_BYTE);
-    a.jump_if(If::NotEqual, general);
-    a.shift(Shift::Right, RCX, BYTE_SHIFT);
-    a.load(Byte, RCX, RCX.at(0));
-    a.test_byte(RCX, 0x80);
-    a.jump_if(If::NotEqual, general);
-    a.alu_constant(Alu::Sub, Qword, word_of(RAX, BIT_SIZE), tagged(8));
-    a.multiply_constant(RAX, RCX, tagged(1));
-    a.ret();
 }

@@ -1,7 +1,7 @@
 //! Stack traces.
 //!
 //! Most are never looked at, so raising makes only a raw one: a tuple of the class, the entries that go
-//! first, the arguments and further location of the first frame, and four terms for each frame. It holds
+//! first, the arguments and further location of the first frame, and four terms for each frame, or nils. It holds
 //! no address, so it outlives purged code.
 
 use super::failure::Top;
@@ -9,7 +9,6 @@ use super::{Class, Origin, Resume};
 use crate::Context;
 use crate::bif::Bif;
 use purlin_term::{Atom, ListBuilder, Term, Word, atom};
-use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
 
 const ARITY_BITS: u32 = 8;
@@ -46,8 +45,12 @@ impl Context {
         let (mut entries, mut arguments, mut location) = (Term::NIL, Term::FALSE, Term::NIL);
         match top {
             Top::Raw(raw) => {
-                let rest = self.rooted(raw).as_tuple().and_then(|raw| raw.get(1..)).unwrap_or_default();
-                return self.draft_tuple_from(&[&[class.atom().into()], rest]).finish();
+                return match self.rooted(raw).as_tuple() {
+                    Some([former, rest @ ..]) if *former != class.atom() => {
+                        self.draft_tuple_from(&[&[class.atom().into()], rest]).finish()
+                    }
+                    _ => self.rooted(raw),
+                };
             }
             Top::Complete(list) => (entries, depth) = (self.rooted(list), 0),
             Top::Caller { arguments: shown, location: more } => {
@@ -63,18 +66,19 @@ impl Context {
                 depth -= 1;
             }
         }
-        let mut raw: SmallVec<[Term; 40]> =
-            SmallVec::from_slice(&[class.atom().into(), entries, arguments, location]);
+        let mut raw = self.draft_tuple(4 + 4 * depth, Term::NIL);
+        let (head, places) = raw.split_at_mut(4);
+        head.copy_from_slice(&[class.atom().into(), entries, arguments, location]);
         let mut previous = 0;
         // A run of recursive calls from one place shows once.
         let frames =
             self.frames().filter(|frame| std::mem::replace(&mut previous, frame.return_address) != previous);
-        for frame in frames.take(depth) {
+        for (place, frame) in places.as_chunks_mut().0.iter_mut().zip(frames) {
             let Origin { mfa, file, line } = frame.record.origin;
             let numbers = Term::small(i64::from(line) << ARITY_BITS | i64::from(mfa.arity));
-            raw.extend_from_slice(&[mfa.module.into(), mfa.function.into(), file, numbers]);
+            *place = [mfa.module.into(), mfa.function.into(), file, numbers];
         }
-        self.tuple(&raw)
+        raw.finish()
     }
 
     /// The list that a raw stack trace stands for.
@@ -87,7 +91,9 @@ impl Context {
         }
         let mut trace = ListBuilder::new(self);
         entries.elements().for_each(|entry| trace.push(entry));
-        for &[module, function, file, numbers] in frames.as_chunks().0 {
+        for &[module, function, file, numbers] in
+            frames.as_chunks::<4>().0.iter().take_while(|frame| !frame[0].is_nil())
+        {
             let numbers = numbers.as_small().unwrap_or(0);
             let shown =
                 if arguments.is_list() { arguments } else { Term::small(numbers % (1 << ARITY_BITS)) };

@@ -35,7 +35,18 @@ struct Part<'s, 'p> {
 
 /// Builds a bitstring. `arguments` holds each segment's value (none for `Text`), followed by its size
 /// if that is `Dynamic`.
+#[inline]
 pub fn build<'p>(heap: &'p Heap, segments: &[Segment], arguments: &[Term<'p>]) -> Built<'p, Term<'p>> {
+    super::quick::build(heap, segments, arguments)
+        .map_or_else(|| measure_and_write(heap, segments, arguments), Ok)
+}
+
+#[inline(never)]
+fn measure_and_write<'p>(
+    heap: &'p Heap,
+    segments: &[Segment],
+    arguments: &[Term<'p>],
+) -> Built<'p, Term<'p>> {
     let mut arguments = arguments.iter().copied();
     let mut parts = segments.iter().map(move |segment| {
         let mut take = |wanted: bool| if wanted { arguments.next().unwrap_or(Term::NIL) } else { Term::NIL };

@@ -2,6 +2,7 @@
 
 mod build;
 mod half;
+mod quick;
 mod read;
 #[cfg(test)]
 mod tests;

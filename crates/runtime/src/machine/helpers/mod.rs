@@ -32,7 +32,6 @@ pub fn address(helper: Helper) -> usize {
         Helper::GetUtf32 => bitstrings::get_utf32 as _,
         Helper::GetTail => bitstrings::get_tail as _,
         Helper::PeekMessage => receive::peek as _,
-        Helper::NextMessage => receive::next as _,
         Helper::RemoveMessage => receive::remove as _,
         Helper::EndReceive => receive::end as _,
         Helper::CheckTimeout => receive::check_timeout as _,

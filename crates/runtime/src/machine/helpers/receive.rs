@@ -16,10 +16,6 @@ pub extern "C" fn peek(cx: &Context) -> Outcome {
     cx.peek_message().into()
 }
 
-pub extern "C" fn next(cx: &Context) {
-    cx.skip_message();
-}
-
 pub extern "C" fn remove(cx: &Context) {
     cx.end_receive(true);
 }

@@ -1,0 +1,75 @@
+//! Builds the usual bitstrings in one pass: short ones, and appends that fit where they are.
+
+use super::{Segment, SegmentKind, Size};
+use crate::bits::Writer;
+use crate::{Bits, Heap, Term};
+
+/// Gives up on anything unusual, errors included, and has then changed nothing.
+#[inline(always)]
+pub(super) fn build<'p>(heap: &'p Heap, segments: &[Segment], arguments: &[Term<'p>]) -> Option<Term<'p>> {
+    let mut arguments = arguments.iter().copied();
+    let (base, segments) = match segments {
+        [first @ Segment { kind: SegmentKind::Append, .. }, rest @ ..] => {
+            (Some(whole(first, arguments.next()?)?), rest)
+        }
+        _ => (None, segments),
+    };
+    heap.write_bits(
+        base,
+        #[inline(always)]
+        |writer| {
+            for segment in segments {
+                write(writer, segment, &mut arguments)?;
+            }
+            Some(())
+        },
+    )
+}
+
+#[inline(always)]
+fn whole<'p>(segment: &Segment, value: Term<'p>) -> Option<Bits<'p>> {
+    value.as_bits().filter(|bits| segment.unit == 1 || segment.unit == 8 && bits.is_binary())
+}
+
+#[inline(always)]
+fn stated_len<'p>(segment: &Segment, arguments: &mut impl Iterator<Item = Term<'p>>) -> Option<usize> {
+    let units = match segment.size {
+        Size::Fixed(units) => units,
+        _ => arguments.next()?.as_small()? as u64,
+    };
+    Some(u32::try_from(units).ok()? as usize * usize::from(segment.unit))
+}
+
+#[inline(always)]
+fn write<'p>(
+    writer: &mut Writer,
+    segment: &Segment,
+    arguments: &mut impl Iterator<Item = Term<'p>>,
+) -> Option<()> {
+    match &segment.kind {
+        SegmentKind::Binary if segment.size == Size::All => writer.bits(whole(segment, arguments.next()?)?),
+        SegmentKind::Binary => {
+            writer.bits(arguments.next()?.as_bits()?.slice(0, stated_len(segment, arguments)?)?)
+        }
+        SegmentKind::Integer => {
+            let (value, len) = (arguments.next()?.as_small()? as u64, stated_len(segment, arguments)?);
+            let value = match len {
+                _ if !segment.little => value,
+                8..=64 if len.is_multiple_of(8) => value.swap_bytes() >> (64 - len),
+                _ => return None,
+            };
+            if len == 64 {
+                writer.word(value >> 32, 32)?;
+                return writer.word(value, 32);
+            }
+            writer.word(value, len)
+        }
+        SegmentKind::Utf8 => {
+            let mut bytes = [0; 4];
+            let len = arguments.next()?.decode::<char>().ok()?.encode_utf8(&mut bytes).len() * 8;
+            writer.word(u64::from(u32::from_be_bytes(bytes)) >> (32 - len), len)
+        }
+        SegmentKind::Text(text) => text.iter().try_for_each(|&byte| writer.word(byte.into(), 8)),
+        _ => None,
+    }
+}
