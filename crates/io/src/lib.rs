@@ -1,5 +1,6 @@
 //! Files, the terminal and OS processes.
 
+mod address;
 mod file;
 mod native;
 mod os;
@@ -7,12 +8,15 @@ mod poller;
 mod port;
 mod posix;
 mod prim_buffer;
+mod reactor;
 mod signals;
 mod sys;
 mod transfer;
 mod tty;
 
 pub use signals::on_interrupt;
+
+pub use port::inet::{Carrier, PacketSink};
 
 use purlin_runtime::Node;
 
@@ -30,6 +34,7 @@ pub fn start(node: &'static Node) {
     node.at_halt(move |flush| {
         if flush {
             port::flush_all(node);
+            port::inet::flush_all(node);
         }
         tty::restore(node);
     });

@@ -31,5 +31,6 @@ pub use node::{Node, Subnode, Traffic};
 pub use port::{Driver, Port};
 pub use process::{Frozen, Owned, Peer, Process};
 pub use purlin_macros::bif;
+pub use scheduler::Poller;
 pub use stored::Stored;
 pub use timer::{Recipient, TimeoutState};

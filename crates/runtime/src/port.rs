@@ -174,29 +174,40 @@ impl Node {
     }
 }
 
-impl Context {
-    /// Opens a port that the running process owns and is linked to.
-    pub fn open_port(&self, driver: impl Driver) -> Result<Arc<Port>> {
-        let (node, owner) = (self.node(), self.pid());
-        let ports = &node.ports;
-        if ports.open.fetch_add(1, Relaxed) >= node.config.port_limit as u64 {
+impl Node {
+    /// Opens a port that `owner` owns and is linked to.
+    pub fn open_port(
+        &'static self,
+        subnode: &'static Subnode,
+        owner: Pid,
+        driver: impl Driver,
+    ) -> Result<Arc<Port>> {
+        let ports = &self.ports;
+        if ports.open.fetch_add(1, Relaxed) >= self.config.port_limit as u64 {
             ports.open.fetch_sub(1, Relaxed);
             return Err(Error::SystemLimit);
         }
         let id = PortId(ports.issued.fetch_add(1, Relaxed));
         let port = Arc::new(Port {
             id,
-            node,
-            subnode: self.subnode(),
+            node: self,
+            subnode,
             connected: AtomicU64::new(owner.0),
             signals: Lock::new(Signals::of(id.into())),
             driver: Box::new(driver),
         });
         ports.shard(id).write().insert(id, port.clone());
-        if !node.link(id.into(), owner.into()) {
+        if !self.link(id.into(), owner.into()) {
             port.exit(atom!(killed).into());
         }
         Ok(port)
+    }
+}
+
+impl Context {
+    /// Opens a port that the running process owns and is linked to.
+    pub fn open_port(&self, driver: impl Driver) -> Result<Arc<Port>> {
+        self.node().open_port(self.subnode(), self.pid(), driver)
     }
 
     /// A message that breaks the protocol sends the exit signal `badsig` to the port's owner.

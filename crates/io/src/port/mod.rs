@@ -2,7 +2,7 @@
 
 mod child;
 mod framing;
-mod inet;
+pub mod inet;
 mod operations;
 mod options;
 mod output;
@@ -35,7 +35,7 @@ struct Endpoint {
 
 enum Service {
     Stream(Box<Stream>),
-    Inet { is_udp: bool },
+    Inet(Box<inet::Socket>),
 }
 
 /// The first argument of `open_port/2`.
@@ -47,6 +47,15 @@ enum Target {
 }
 
 impl Endpoint {
+    fn new(name: Vec<u8>, parallelism: bool, service: Service) -> Endpoint {
+        let (data, input_bytes, output_bytes) = (Mutex::new(Atom::UNDEFINED.into()), 0.into(), 0.into());
+        Endpoint { name, parallelism, data, input_bytes, output_bytes, service }
+    }
+
+    fn socket(&self) -> Option<&inet::Socket> {
+        if let Service::Inet(socket) = &self.service { Some(socket) } else { None }
+    }
+
     fn stream(&self) -> Option<&Stream> {
         if let Service::Stream(stream) = &self.service { Some(stream) } else { None }
     }
@@ -59,17 +68,25 @@ impl Endpoint {
         self.input_bytes.fetch_add(bytes as u64, Relaxed);
         port.node().state::<Traffic>().input.fetch_add(bytes as u64, Relaxed);
     }
+
+    fn count_output(&self, port: &Port, bytes: usize) {
+        self.output_bytes.fetch_add(bytes as u64, Relaxed);
+        port.node().state::<Traffic>().output.fetch_add(bytes as u64, Relaxed);
+    }
 }
 
 impl Driver for Endpoint {
-    fn command(&self, port: &Port, _caller: Pid, data: Term) -> Result<()> {
-        let bytes = self.stream().ok_or(Error::Badarg)?.write(port, data)? as u64;
-        self.output_bytes.fetch_add(bytes, Relaxed);
-        port.node().state::<Traffic>().output.fetch_add(bytes, Relaxed);
+    fn command(&self, port: &Port, caller: Pid, data: Term) -> Result<()> {
+        let bytes = match self.socket() {
+            Some(socket) => socket.command(port, caller, data)?,
+            None => self.stream().ok_or(Error::Badarg)?.write(port, data)?,
+        };
+        self.count_output(port, bytes);
         Ok(())
     }
 
-    fn close(&self, _port: &Port) {
+    fn close(&self, port: &Port) {
+        self.socket().inspect(|socket| socket.close(port));
         self.stream().inspect(|stream| stream.close());
     }
 }
@@ -106,11 +123,10 @@ impl Target {
             Target::Descriptors(input, output) => format!("{input}/{output}").into_bytes(),
         };
         let service = match self {
-            Target::Driver(_) => Service::Inet { is_udp: name.starts_with(b"udp") },
+            Target::Driver(_) => Service::Inet(Box::new(inet::Socket::new(name.starts_with(b"udp")))),
             _ => Service::Stream(Box::new(Stream::new(options))),
         };
-        let (data, input_bytes, output_bytes) = (Mutex::new(Atom::UNDEFINED.into()), 0.into(), 0.into());
-        Endpoint { name, parallelism: options.parallelism, data, input_bytes, output_bytes, service }
+        Endpoint::new(name, options.parallelism, service)
     }
 
     fn connect(&self, cx: &Context, port: &Port, options: &Options) -> Posix<()> {

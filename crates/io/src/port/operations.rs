@@ -1,11 +1,14 @@
 //! The BIFs on open ports. Those of `erts_internal` return the reason for which `erlang` then raises.
 
 use super::output::Output;
-use super::{Endpoint, Service, inet};
+use super::{Endpoint, Service};
 use purlin_runtime::{Context, Port, Stored, bif};
 use purlin_term::{Atom, Error, Result, Term, atom, iodata};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+
+/// What a write to a socket counts for in a time slice.
+const SYSTEM_CALL_REDUCTIONS: usize = 100;
 
 /// The open port with this identifier or registered name.
 fn find(cx: &Context, port: Term) -> Option<Arc<Port>> {
@@ -30,6 +33,18 @@ fn command<'p>(cx: &'p Context, port: Term<'p>, data: Term<'p>, flags: Term<'p>)
     };
     or_badarg(|| {
         let port = find(cx, port)?;
+        if let Some(socket) = port.driver().and_then(Endpoint::socket).filter(|socket| !socket.is_datagram())
+        {
+            let is_busy = !flags.contains(&force) && socket.is_busy();
+            if is_busy && flags.contains(&nosuspend) {
+                return iodata::size(data).ok().map(|_| Term::FALSE);
+            }
+            port.command(cx.pid(), data).ok()?;
+            cx.charge(SYSTEM_CALL_REDUCTIONS);
+            cx.heed_signals();
+            let wait = is_busy.then(|| socket.wait_if_busy(cx.pid())).flatten();
+            return Some(wait.map_or(Term::TRUE, |wait| cx.term(wait)));
+        }
         if flags.contains(&force) {
             return Some(atom!(notsup).into());
         }
@@ -64,9 +79,10 @@ fn connect<'p>(cx: &'p Context, port: Term<'p>, owner: Term<'p>) -> Term<'p> {
 fn control<'p>(cx: &'p Context, port: Term<'p>, operation: Term<'p>, data: Term<'p>) -> Term<'p> {
     or_badarg(|| {
         let (operation, data) = (operation.decode().ok()?, iodata::to_bytes(data).ok()?);
-        let reply = match &find(cx, port)?.driver::<Endpoint>()?.service {
+        let port = find(cx, port)?;
+        let reply = match &port.driver::<Endpoint>()?.service {
             Service::Stream(stream) => stream.control(operation),
-            Service::Inet { is_udp } => inet::control(*is_udp, operation, &data),
+            Service::Inet(socket) => return socket.control(cx, &port, operation, &data),
         };
         Some(cx.list(reply?))
     })
@@ -80,7 +96,11 @@ fn call(_port: Term, _operation: Term, _data: Term) -> Atom {
 
 fn item<'p>(cx: &'p Context, port: &Port, name: &str) -> Option<Term<'p>> {
     let endpoint: &Endpoint = port.driver()?;
-    let queue_size = || endpoint.output().map_or(0, Output::size);
+    let queue_size = || {
+        endpoint
+            .socket()
+            .map_or_else(|| endpoint.output().map_or(0, Output::size), |socket| socket.queue_size())
+    };
     Some(match name {
         "registered_name" => port.name().map_or(Term::NIL, Term::from),
         "name" => cx.list(endpoint.name.iter().copied()),

@@ -1,6 +1,8 @@
 //! The calls to the OS and the C library that have no safe wrapper.
 #![allow(unsafe_code)]
 
+pub mod net;
+pub mod netdb;
 pub mod signal;
 pub mod spawn;
 

@@ -100,17 +100,22 @@ impl Node {
                 hints.idle_since.store(u64::MAX, Relaxed);
                 return runnable;
             } else if now - awake_since < SEARCH_NANOS {
-                (0..8).for_each(|_| std::hint::spin_loop());
+                if !self.schedulers.polling.poll(now) {
+                    (0..8).for_each(|_| std::hint::spin_loop());
+                }
                 continue;
             }
-            self.schedulers.idle.fetch_add(1, Relaxed);
+            self.schedulers.idle.fetch_add(1, AcqRel);
             if hints.is_idle.swap(true, AcqRel) {
                 self.schedulers.idle.fetch_sub(1, Relaxed);
             }
             scheduler.counters.parks.add(1);
-            scheduler.queue.park(scheduler.timers.time_to_next(now));
+            let has_watched = self.schedulers.sleep(scheduler, scheduler.timers.time_to_next(now));
             if !self.end_idleness(scheduler) {
                 awake_since = clock::monotonic_nanos();
+            }
+            if has_watched {
+                self.schedulers.polling.poll(clock::monotonic_nanos());
             }
         }
     }

@@ -5,10 +5,12 @@
 
 mod balance;
 mod long_calls;
+mod polling;
 pub(crate) mod queue;
 mod switch;
 mod threads;
 
+pub use polling::Poller;
 #[allow(unused_imports)]
 pub(crate) use switch::{Worker, exit, next, safe_point, wait};
 
@@ -36,6 +38,7 @@ pub(crate) struct Schedulers {
     online: AtomicUsize,
     /// How many have `is_idle` set.
     idle: Padded<AtomicUsize>,
+    polling: polling::Polling,
     spares: threads::Spares,
     watchdog: long_calls::Watchdog,
 }
@@ -96,6 +99,7 @@ impl Schedulers {
             all: (0..count).map(scheduler).collect(),
             online: AtomicUsize::new(config.schedulers_online.clamp(1, count)),
             idle: Padded(AtomicUsize::new(count - 1)),
+            polling: polling::Polling::default(),
             spares: threads::Spares::default(),
             watchdog: long_calls::Watchdog::default(),
         }

@@ -35,9 +35,25 @@ pub struct RunQueue<T> {
 struct Inner<T> {
     levels: [VecDeque<T>; 4],
     low_passed_over: u32,
-    sleeper: Option<thread::Thread>,
+    sleeper: Option<Sleeper>,
     /// The next `park` returns at once.
     nudged: bool,
+}
+
+/// How to wake the queue's thread.
+enum Sleeper {
+    Parked(thread::Thread),
+    Elsewhere(&'static (dyn Fn() + Sync)),
+}
+
+impl Sleeper {
+    #[cold]
+    fn unpark(self) {
+        match self {
+            Sleeper::Parked(thread) => thread.unpark(),
+            Sleeper::Elsewhere(wake) => wake(),
+        }
+    }
 }
 
 impl<T> Default for RunQueue<T> {
@@ -131,16 +147,23 @@ impl<T> RunQueue<T> {
 
     /// Sleeps until a `push`, a `nudge` or the timeout. It may return early.
     pub fn park(&self, timeout: Option<Duration>) {
+        let sleep = || timeout.map_or_else(thread::park, thread::park_timeout);
+        self.sleep(Sleeper::Parked(thread::current()), sleep);
+    }
+
+    /// As `park`, but sleeps in `sleep`, which a call of `wake` must end, even one that comes first.
+    pub fn park_in(&self, sleep: impl FnOnce(), wake: &'static (dyn Fn() + Sync)) {
+        self.sleep(Sleeper::Elsewhere(wake), sleep);
+    }
+
+    fn sleep(&self, sleeper: Sleeper, sleep: impl FnOnce()) {
         let mut inner = self.inner.lock();
         if std::mem::take(&mut inner.nudged) || !self.is_empty() {
             return;
         }
-        inner.sleeper = Some(thread::current());
+        inner.sleeper = Some(sleeper);
         drop(inner);
-        match timeout {
-            Some(timeout) => thread::park_timeout(timeout),
-            None => thread::park(),
-        }
+        sleep();
         self.inner.lock().sleeper = None;
     }
 

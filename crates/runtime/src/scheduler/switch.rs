@@ -171,6 +171,7 @@ fn upkeep(node: &'static Node, scheduler: &Scheduler, worker: &Worker) {
     if !scheduler.timers.is_empty() {
         node.fire_timers(scheduler, clock::monotonic_nanos());
     }
+    node.schedulers.polling.poll_if_due();
     let upkeeps = worker.upkeeps.replace(worker.upkeeps.get() + 1);
     if upkeeps.is_multiple_of(EVEN_OUT_PERIOD) {
         node.even_out(scheduler, upkeeps / EVEN_OUT_PERIOD);

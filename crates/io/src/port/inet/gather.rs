@@ -1,0 +1,126 @@
+//! Iodata as the slices of one write: short pieces are copied together, and long ones stay in place.
+
+use purlin_runtime::process::with_scratch;
+use purlin_term::iodata::{self, Chunk};
+use purlin_term::{BinaryQueue, Bits, Result, Term};
+use smallvec::SmallVec;
+use std::borrow::Cow;
+use std::io::IoSlice;
+
+/// Up to this size, copying a piece costs less than a slice of its own.
+const LONGEST_COPIED: usize = 512;
+/// Room in front of the data for a packet's length.
+const HEADROOM: usize = 4;
+
+/// The external form of the term that a sender wants back in its reply.
+pub type Tag = SmallVec<[u8; 48]>;
+
+#[derive(Default)]
+pub struct Message<'p> {
+    copied: SmallVec<[u8; 1024]>,
+    /// Where the message starts in `copied`.
+    start: usize,
+    long: SmallVec<[Long<'p>; 4]>,
+    long_bytes: usize,
+}
+
+struct Long<'p> {
+    /// How much of `copied` comes before it.
+    after: usize,
+    bytes: &'p [u8],
+    /// The binary that holds them, which a queue can share.
+    bits: Option<Bits<'p>>,
+}
+
+impl<'p> Message<'p> {
+    #[inline]
+    pub fn gather(data: Term<'p>) -> Result<Message<'p>> {
+        let mut message = Message { start: HEADROOM, ..Message::default() };
+        message.copied.extend_from_slice(&[0; HEADROOM]);
+        iodata::for_each(data, |chunk| {
+            match chunk {
+                Chunk::Byte(byte) => message.copied.push(byte),
+                Chunk::Bits(bits) => match bits.bytes() {
+                    Cow::Borrowed(bytes) if bytes.len() > LONGEST_COPIED && message.tag_end().is_some() => {
+                        message.push_long(bytes, Some(bits));
+                    }
+                    bytes => message.copied.extend_from_slice(&bytes),
+                },
+            }
+            Ok(())
+        })?;
+        Ok(message)
+    }
+
+    fn push_long(&mut self, bytes: &'p [u8], bits: Option<Bits<'p>>) {
+        self.long.push(Long { after: self.copied.len(), bytes, bits });
+        self.long_bytes += bytes.len();
+    }
+
+    /// Appends `packet` after its length in `header_size` bytes.
+    pub fn push_packet(&mut self, header_size: usize, packet: &'p [u8]) {
+        self.copied.extend_from_slice(&(packet.len() as u32).to_be_bytes()[HEADROOM - header_size..]);
+        if packet.len() > LONGEST_COPIED {
+            self.push_long(packet, None);
+        } else {
+            self.copied.extend_from_slice(packet);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.copied.len() - self.start + self.long_bytes
+    }
+
+    fn tag_end(&self) -> Option<usize> {
+        let len = u16::from_be_bytes(*self.copied[self.start..].first_chunk()?);
+        Some(self.start + 2 + usize::from(len)).filter(|&end| end <= self.copied.len())
+    }
+
+    /// Takes off the tag, which comes first, after its length.
+    pub fn take_tag(&mut self) -> Option<Tag> {
+        let end = self.tag_end()?;
+        Some(Tag::from_slice(&self.copied[std::mem::replace(&mut self.start, end) + 2..end]))
+    }
+
+    /// Puts the length of gathered data in front of it, in `size` bytes.
+    pub fn prefix_length(&mut self, size: usize) {
+        let length = (self.len() as u32).to_be_bytes();
+        self.start -= size;
+        self.copied[self.start..][..size].copy_from_slice(&length[HEADROOM - size..]);
+    }
+
+    fn each_piece<'a>(&'a self, mut visit: impl FnMut(&'a [u8], Option<Bits<'p>>)) {
+        let mut from = self.start;
+        for long in &self.long {
+            if long.after > from {
+                visit(&self.copied[from..long.after], None);
+            }
+            visit(long.bytes, long.bits);
+            from = long.after;
+        }
+        if from < self.copied.len() {
+            visit(&self.copied[from..], None);
+        }
+    }
+
+    pub fn slices(&self) -> SmallVec<[IoSlice<'_>; 8]> {
+        let mut slices = SmallVec::new();
+        self.each_piece(|bytes, _| slices.push(IoSlice::new(bytes)));
+        slices
+    }
+
+    /// Queues all but the first `written` bytes.
+    pub fn enqueue(&self, mut written: usize, queue: &mut BinaryQueue) {
+        with_scratch(|heap| {
+            self.each_piece(|bytes, bits| {
+                let skipped = written.min(bytes.len());
+                written -= skipped;
+                let shared = bits.and_then(|bits| bits.slice_bytes(skipped..bytes.len()));
+                let binary =
+                    shared.map_or_else(|| heap.binary(&bytes[skipped..]), |bits| heap.sub_bits(bits));
+                // It refuses only what is no list of binaries.
+                let _ = queue.push_all(heap.list([binary]));
+            });
+        });
+    }
+}
