@@ -19,3 +19,4 @@ mod unicode;
 mod zlib;
 
 pub use dump::break_menu;
+pub use erlang::process::{NodeEvent, Replies, announce_node, monitor_options, spawn_options};

@@ -35,6 +35,8 @@ pub struct Settings {
     pub process_limit: usize,
     /// `+Q` or `ERL_MAX_PORTS`, rounded up to a power of two.
     pub port_limit: usize,
+    /// `+zdbbl`, in bytes.
+    pub dist_buffer_limit: usize,
     /// `+t`.
     pub atom_limit: usize,
     /// `+fnl`, `+fnu`, or else the locale.

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::ExitCode;
 
+use purlin_distribution as _;
 use purlin_runtime::code::Instance;
 use purlin_runtime::process::Settings;
 use purlin_runtime::{Config, NameWarnings, Node};
@@ -112,6 +113,7 @@ fn config(launch: &Launch) -> Config {
         dirty_io_schedulers: settings.dirty_io_schedulers,
         process_limit: settings.process_limit,
         port_limit: settings.port_limit,
+        dist_buffer_limit: settings.dist_buffer_limit,
         file_name_encoding: match settings.file_name_encoding {
             FileNameEncoding::Latin1 => purlin_runtime::FileNameEncoding::Latin1,
             FileNameEncoding::Utf8 => purlin_runtime::FileNameEncoding::Utf8,

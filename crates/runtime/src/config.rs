@@ -10,6 +10,8 @@ pub struct Config {
     pub dirty_io_schedulers: usize,
     pub process_limit: usize,
     pub port_limit: usize,
+    /// Bytes that may wait for another node before their senders are suspended.
+    pub dist_buffer_limit: usize,
     pub file_name_encoding: FileNameEncoding,
     pub name_warnings: NameWarnings,
     /// Whether `io:printable_range/0` is `unicode`.

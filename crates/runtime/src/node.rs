@@ -12,7 +12,7 @@ use crate::reclaim::Reclaimer;
 use crate::scheduler::Schedulers;
 use crate::state::States;
 use crate::threads::Threads;
-use purlin_term::{Atom, Callee, Host, Lambda, NodeName, Result, atom};
+use purlin_term::{Atom, Callee, Host, Lambda, NodeName, Result};
 use std::any::Any;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -87,7 +87,7 @@ impl Subnode {
 
 impl Host for Node {
     fn node_name(&self) -> NodeName {
-        NodeName { name: atom!("nonode@nohost"), creation: 0 }
+        NodeName::current()
     }
 
     fn export(&self, module: Atom, function: Atom, arity: u8) -> Result<&'static Callee> {

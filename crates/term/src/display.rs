@@ -1,5 +1,6 @@
 //! Prints terms as `erlang:display/1` does.
 
+use crate::NodeName;
 use crate::external::Identifier;
 use crate::{Atom, Bits, ExternalKind, Fun, Term, View, atom, number};
 use std::fmt;
@@ -175,7 +176,9 @@ impl<'p> Printer<'p> {
 
     fn identifier(&mut self, identifier: &Identifier) {
         // Another node is shown as the index of its name.
-        let named = identifier.node.filter(|node| node.name != atom!("nonode@nohost"));
+        let named = identifier
+            .node
+            .filter(|node| ![NodeName::current().name, atom!("nonode@nohost")].contains(&node.name));
         let node = named.map_or(0, |node| node.name.index());
         let number = identifier.pair(0);
         match identifier.kind {

@@ -3,7 +3,7 @@
 //! A local identifier does not hold its node's name, so it stays right when the node is named later.
 
 use crate::layout::{self, Kind};
-use crate::{Atom, Heap, IntoTerm, Term};
+use crate::{Atom, Heap, IntoTerm, Term, atom};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -21,8 +21,9 @@ pub struct PortId(pub u64);
 /// (an alias's process, a timer's deadline). With a zero hint it is an immediate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reference {
-    number: u64,
+    // In this order, so that every node sorts references alike.
     hint: u64,
+    number: u64,
 }
 
 /// One incarnation of a node.
@@ -32,7 +33,7 @@ pub struct NodeName {
     pub creation: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ExternalKind {
     Pid,
     Port,
@@ -45,6 +46,27 @@ pub struct External<'p> {
     pub kind: ExternalKind,
     pub node: NodeName,
     numbers: &'p [Term<'p>],
+}
+
+/// The atom's index plus one, above the creation. Zero while the node has no name.
+static CURRENT_NODE: AtomicU64 = AtomicU64::new(0);
+
+impl NodeName {
+    /// The name of a node that is not distributed.
+    pub fn unnamed() -> NodeName {
+        NodeName { name: atom!("nonode@nohost"), creation: 0 }
+    }
+
+    /// What local identifiers belong to. The order of terms depends on it, so an OS process has one.
+    pub fn current() -> NodeName {
+        let packed = CURRENT_NODE.load(Relaxed);
+        let name = ((packed >> 32) as u32).checked_sub(1).and_then(Atom::at);
+        name.map_or_else(NodeName::unnamed, |name| NodeName { name, creation: packed as u32 })
+    }
+
+    pub fn make_current(self) {
+        CURRENT_NODE.store((u64::from(self.name.index()) + 1) << 32 | u64::from(self.creation), Relaxed);
+    }
 }
 
 impl Reference {

@@ -1,5 +1,6 @@
 //! `erlang:phash2` and the older `erlang:phash`, whose values are the same on every Erlang system.
 
+use crate::external::{FIRST_NUMBER_BITS, PID_NUMBER_BITS};
 use crate::{Atom, Bits, Entries, ExternalKind, Term, View};
 use smallvec::SmallVec;
 use std::num::Wrapping;
@@ -65,9 +66,11 @@ fn trailing_bits(bits: Bits) -> Option<(u32, u32)> {
 /// The kind of an identifier of any node, and the low half of its number and the high.
 fn identifier(view: View) -> Option<(ExternalKind, (u32, u32))> {
     match view {
-        View::Pid(pid) => Some((ExternalKind::Pid, halves(pid.0))),
+        View::Pid(pid) => Some((ExternalKind::Pid, (pid.0 as u32 % (1 << PID_NUMBER_BITS), 0))),
         View::Port(port) => Some((ExternalKind::Port, halves(port.0))),
-        View::Reference(reference) => Some((ExternalKind::Reference, halves(reference.number()))),
+        View::Reference(reference) => {
+            Some((ExternalKind::Reference, (reference.number() as u32 % (1 << FIRST_NUMBER_BITS), 0)))
+        }
         View::External(external) => {
             let mut numbers = external.numbers();
             Some((external.kind, (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))))

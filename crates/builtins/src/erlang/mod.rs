@@ -17,7 +17,7 @@ mod modules;
 mod multi_scheduling;
 mod number_text;
 mod printing;
-mod process;
+pub(crate) mod process;
 mod reports;
 mod statistics;
 mod system_flag;

@@ -2,7 +2,7 @@
 
 use purlin_runtime::{Context, bif};
 use purlin_term::external::Identifier;
-use purlin_term::{Atom, Error, ExternalKind, Host, Result, Term, atom};
+use purlin_term::{Atom, Error, ExternalKind, Host, NodeName, Result, Term, atom};
 use std::io::{self, ErrorKind, Write};
 
 #[bif(erlang:display/1, effect = Writes, needs = Os)]
@@ -84,38 +84,55 @@ fn printed_if<'p>(cx: &'p Context, term: Term, right_type: bool) -> Result<Term<
 
 #[bif(erlang:list_to_pid/1, effect = Reads, needs = Node)]
 fn list_to_pid<'p>(cx: &'p Context, text: Term<'p>) -> Result<Term<'p>> {
-    let [number, serial] = local_numbers(text, "<")?[..] else { return Err(Error::Badarg) };
-    identifier(cx, ExternalKind::Pid, &[number, serial])
+    let (node, numbers) = read_numbers(cx, text, "<")?;
+    let [number, serial] = numbers[..] else { return Err(Error::Badarg) };
+    identifier(cx, node, ExternalKind::Pid, &[number, serial])
 }
 
 #[bif(erlang:list_to_port/1, effect = Reads, needs = Node)]
 fn list_to_port<'p>(cx: &'p Context, text: Term<'p>) -> Result<Term<'p>> {
-    let [number] = local_numbers::<u64>(text, "#Port<")?[..] else { return Err(Error::Badarg) };
-    identifier(cx, ExternalKind::Port, &[number as u32, (number >> 32) as u32])
+    let (node, numbers) = read_numbers::<u64>(cx, text, "#Port<")?;
+    let [number] = numbers[..] else { return Err(Error::Badarg) };
+    identifier(cx, node, ExternalKind::Port, &[number as u32, (number >> 32) as u32])
 }
 
 #[bif(erlang:list_to_ref/1, effect = Reads, needs = Node)]
 fn list_to_ref<'p>(cx: &'p Context, text: Term<'p>) -> Result<Term<'p>> {
-    let mut numbers = local_numbers(text, "#Ref<")?;
+    let (node, mut numbers) = read_numbers(cx, text, "#Ref<")?;
     numbers.reverse();
-    if matches!(numbers.len(), 3 | 5) {
-        identifier(cx, ExternalKind::Reference, &numbers)
+    if matches!(numbers.len(), 3 | 5) || node.is_some() {
+        identifier(cx, node, ExternalKind::Reference, &numbers)
     } else {
         Err(Error::Badarg)
     }
 }
 
-/// The numbers after the node's in `Prefix0.N.N>`. Any other node would have to be a connected one.
-fn local_numbers<T: TryFrom<u64>>(text: Term, prefix: &str) -> Result<Vec<T>> {
+/// The node and the numbers in `PrefixNode.N.N>`. The node is this one or one that has been connected.
+fn read_numbers<T: TryFrom<u64>>(
+    cx: &Context,
+    text: Term,
+    prefix: &str,
+) -> Result<(Option<NodeName>, Vec<T>)> {
     let number = |digits: &str| digits.parse::<u64>().ok().filter(|_| !digits.starts_with('+'));
     let parse = |text: String| {
         let mut numbers = text.strip_prefix(prefix)?.strip_suffix('>')?.split('.').map(number);
-        numbers.next()?.filter(|&node| node == 0)?;
-        numbers.map(|number| number?.try_into().ok()).collect()
+        let node = match numbers.next()?? {
+            0 => None,
+            index => {
+                let name = Atom::at(index.try_into().ok()?)?;
+                Some(NodeName { name, creation: cx.node().remote()?.creation(name)? })
+            }
+        };
+        Some((node, numbers.map(|number| number?.try_into().ok()).collect::<Option<_>>()?))
     };
     text.as_string().and_then(parse).ok_or(Error::Badarg)
 }
 
-fn identifier<'p>(cx: &'p Context, kind: ExternalKind, numbers: &[u32]) -> Result<Term<'p>> {
-    Identifier { kind, node: None, numbers: numbers.into() }.to_term(cx, cx.node().node_name())
+fn identifier<'p>(
+    cx: &'p Context,
+    node: Option<NodeName>,
+    kind: ExternalKind,
+    numbers: &[u32],
+) -> Result<Term<'p>> {
+    Identifier { kind, node, numbers: numbers.into() }.to_term(cx, cx.node().node_name())
 }

@@ -17,7 +17,7 @@ fn system_info<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     let Some(name) = item.atom_name() else { return with_argument(cx, item) };
     let groups = [counts, schedulers, identity, time, process_defaults, fixed, reports::report];
     groups.iter().find_map(|group| group(cx, name)).ok_or_else(|| match name {
-        "check_io" | "compile_info" | "nif_version" | "dist_buf_busy_limit" | "delayed_node_table_gc" => {
+        "check_io" | "compile_info" | "nif_version" | "delayed_node_table_gc" => {
             cx.not_implemented((atom!(system_info), item))
         }
         _ => Error::Badarg,
@@ -47,6 +47,7 @@ fn counts<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "ets_count" => ets::table_count(cx.subnode()),
         "outstanding_system_requests_limit" => request_limit(node),
         "trace_control_word" => node.state::<Flags>().trace_control_word.load(Relaxed) as usize,
+        "dist_buf_busy_limit" => node.config.dist_buffer_limit,
         "creation" => node.node_name().creation as usize,
         "context_reductions" => SLICE as usize,
         "wordsize" => size_of::<Term>(),
@@ -215,12 +216,15 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "thread_pool_size" => return Some(Term::small(0)),
         // As on BEAM, this limits nothing.
         "ets_limit" => return Some(Term::small(8192)),
+        "dist_ctrl" => {
+            return Some(cx.list(cx.node().remote().into_iter().flat_map(|remote| remote.controllers())));
+        }
         "sequential_tracer" => return Some(cx.term((atom!(sequential_tracer), false))),
         // The C library's allocator is not in use, nor any of BEAM's.
         "allocator" => return Some(cx.term((Atom::UNDEFINED, Term::NIL, Term::NIL, Term::NIL))),
         "c_compiler_used" => return Some(cx.term((Atom::UNDEFINED, Atom::UNDEFINED))),
         "driver_version" => return Some(cx.string("3.3")),
-        "ethread_info" | "alloc_util_allocators" | "dist_ctrl" | "taints" => return Some(Term::NIL),
+        "ethread_info" | "alloc_util_allocators" | "taints" => return Some(Term::NIL),
         _ => return None,
     };
     Some(Atom::builtin(atom).into())

@@ -27,7 +27,7 @@ macro_rules! not_implemented {
 not_implemented! {
     erl_ddll: demonitor/1 format_error_int/1 info/2 monitor/2 try_load/3 try_unload/2;
     erl_tracer: enabled/3 trace/5;
-    erts_debug: breakpoint/2 disassemble/1 dist_ext_to_term/2;
+    erts_debug: breakpoint/2 disassemble/1;
     erts_debug: instructions/0 map_info/1;
     erts_debug: lcnt_clear/0 lcnt_collect/0 lcnt_control/1 lcnt_control/2;
     erts_internal: trace/3 trace/4 trace_info/3 trace_pattern/3 trace_pattern/4;

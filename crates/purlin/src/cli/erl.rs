@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
@@ -59,7 +60,7 @@ pub fn run_in(root: Option<PathBuf>, arguments: Vec<OsString>) -> Result<ExitCod
     }
     let settings = settings::from_flags(&flags)?;
     if request.named && !request.skip_epmd {
-        start_epmd(&install, request.epmd_command)?;
+        start_epmd(request.epmd_command)?;
     }
     if request.detached {
         os::detach().map_err(|error| Failure::new(format!("erl: cannot detach: {error}")))?;
@@ -102,10 +103,10 @@ fn boot_arguments(install: &Install, root: &Path, from_user: Vec<OsString>) -> V
     all
 }
 
-fn start_epmd(install: &Install, command: Option<OsString>) -> Result<()> {
+fn start_epmd(command: Option<OsString>) -> Result<()> {
     let status = match command {
         Some(command) => Command::new("/bin/sh").arg("-c").arg(command).status(),
-        None => Command::new(install.programs().join("epmd")).arg("-daemon").status(),
+        None => env::current_exe().and_then(|own| Command::new(own).arg0("epmd").arg("-daemon").status()),
     };
     status.map(drop).map_err(|error| Failure::new(format!("erl: cannot start epmd: {error}")))
 }

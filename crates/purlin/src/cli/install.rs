@@ -18,9 +18,8 @@ use super::{Failure, Result, print};
 /// The name by which scripts and monitoring tools know the emulator.
 const EMULATOR: &str = "beam.smp";
 /// OTP's programs that are not part of its emulator, and never start one but through `erlexec`.
-const HELPERS: [&str; 11] = [
+const HELPERS: [&str; 10] = [
     "dyn_erl",
-    "epmd",
     "erl.src",
     "erl_call",
     "heart",
@@ -32,7 +31,7 @@ const HELPERS: [&str; 11] = [
     "to_erl",
 ];
 /// The helpers that are in the root's `bin/` as well.
-const PUBLIC_HELPERS: [&str; 5] = ["epmd", "erl_call", "run_erl", "start", "to_erl"];
+const PUBLIC_HELPERS: [&str; 4] = ["erl_call", "run_erl", "start", "to_erl"];
 
 /// Gives a new install a file or folder of the old one.
 type Share = fn(&Path, &Path) -> io::Result<()>;

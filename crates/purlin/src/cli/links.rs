@@ -10,7 +10,7 @@ use std::{env, io};
 use super::os;
 
 /// The commands that Purlin stands in for.
-pub const COMMANDS: &[&str] = &["erl", "erlc", "escript", "ct_run", "dialyzer", "typer"];
+pub const COMMANDS: &[&str] = &["erl", "erlc", "escript", "ct_run", "dialyzer", "typer", "epmd"];
 
 /// A folder of links to this executable, one for each command. Only this user can change it.
 pub fn folder() -> io::Result<PathBuf> {

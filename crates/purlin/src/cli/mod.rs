@@ -1,6 +1,7 @@
 //! The command line. `erlc` and `escript` each turn into an `erl` command, all in one OS process.
 
 mod arguments;
+mod epmd;
 mod erl;
 mod erlc;
 mod escript;
@@ -26,6 +27,7 @@ Purlin runs Erlang/OTP as native code.
 Usage: purlin erl [FLAG...]             start a node
        purlin erlc [FLAG...] FILE...    compile
        purlin escript FILE [ARG...]     run a script
+       purlin epmd [FLAG...]            run or ask the port mapper daemon
        purlin ct_run | dialyzer | typer [ARG...]
        purlin exec COMMAND [ARG...]     run a command with all those first on PATH
        purlin install DIR               make a folder that is an OTP install with Purlin as its runtime
@@ -75,6 +77,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<ExitCode> {
     };
     let arguments: Vec<_> = arguments.collect();
     match &*command.to_string_lossy() {
+        "epmd" => epmd::run(arguments),
         "erl" => erl::run(arguments),
         "erlc" => erlc::run(&program, arguments),
         "escript" => escript::run(arguments),

@@ -32,6 +32,13 @@ pub fn configured_processors() -> i64 {
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) }.max(1)
 }
 
+/// Closes all but the standard streams, so that a daemon keeps no pipe of its starter open.
+/// Call it before anything is opened.
+pub fn close_inherited_files() {
+    // SAFETY: nothing in this process owns a descriptor yet.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+}
+
 /// Carries on as a daemon with no terminal and no standard streams. The calling process exits with 0.
 pub fn detach() -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;

@@ -26,6 +26,7 @@ pub fn from_flags(flags: &[Flag]) -> Result<Settings> {
         process_limit: 1 << 20,
         port_limit: variable("ERL_MAX_PORTS").map_or(1 << 16, table_size),
         atom_limit: 1 << 20,
+        dist_buffer_limit: 1 << 20,
         file_name_encoding: locale,
         bad_file_names: BadFileNames::Warning,
         printable_range: PrintableRange::Latin1,
@@ -103,6 +104,7 @@ fn apply(settings: &mut Settings, flag: &Flag, locale: FileNameEncoding) -> Resu
         ("pc", "unicode") => settings.printable_range = PrintableRange::Unicode,
         ("pc", _) => settings.printable_range = PrintableRange::Latin1,
         ("SDio", _) => settings.dirty_io_schedulers = size,
+        ("zdbbl", _) => settings.dist_buffer_limit = size * 1024,
         ("t", _) => settings.atom_limit = size,
         ("W", _) => {
             settings.warning_map = match value.as_bytes() {

@@ -6,6 +6,7 @@
 
 use super::monitors::Monitor;
 use super::relations::{Kind, Peer, Relations};
+use super::remote::Ties;
 use super::send::{full_copy, with_scratch};
 use super::signals::Rare;
 use super::slot::Roused;
@@ -27,12 +28,15 @@ pub(super) struct Death {
     peer: Peer,
     reason: Stored,
     relations: Relations,
+    ties: Option<Box<Ties>>,
 }
 
 /// Why an exit signal is sent.
 #[derive(Clone, Copy)]
-enum Cause {
+pub(super) enum Cause {
     Link(Peer),
+    /// A link that a connection has kept.
+    RemoteLink,
     Request,
 }
 
@@ -42,7 +46,8 @@ impl Signals {
         if let Some(name) = self.name.take() {
             subnode.names.remove(name);
         }
-        (Death { peer, reason, relations: std::mem::take(&mut self.relations) }, self.rare.take())
+        let ties = self.rare.as_mut().and_then(|rare| rare.ties.take());
+        (Death { peer, reason, relations: std::mem::take(&mut self.relations), ties }, self.rare.take())
     }
 }
 
@@ -83,14 +88,20 @@ impl Node {
         }
     }
 
-    fn signal_process(&'static self, from: Term, to: Pid, reason: Term, cause: Cause) -> Option<Death> {
+    pub(super) fn signal_process(
+        &'static self,
+        from: Term,
+        to: Pid,
+        reason: Term,
+        cause: Cause,
+    ) -> Option<Death> {
         let (process, mut signals) = self.lock_process(to)?;
         match cause {
             Cause::Link(peer) => _ = signals.relations.remove(Kind::Link, peer.pack())?,
             Cause::Request if reason == atom!(kill) => {
                 return self.kill(process, signals, atom!(killed).into());
             }
-            Cause::Request => {}
+            Cause::Request | Cause::RemoteLink => {}
         }
         if signals.trap_exit {
             let message = with_scratch(|heap| full_copy(to, heap.term((atom!("EXIT"), from, reason))));
@@ -204,9 +215,12 @@ impl Node {
 
     /// Fires links and monitors, and those of everything that dies of it.
     #[inline]
-    fn announce(&'static self, mut death: Option<Death>) {
+    pub(super) fn announce(&'static self, mut death: Option<Death>) {
         let mut pending = Vec::new();
-        while let Some(Death { peer, reason, relations }) = death {
+        while let Some(Death { peer, reason, relations, ties }) = death {
+            if let Some(ties) = ties {
+                ties.0.iter().for_each(|tie| tie.ended(peer, reason.get()));
+            }
             if !relations.is_empty() {
                 self.fire(peer, reason.get(), &relations, &mut pending);
             }

@@ -5,9 +5,10 @@
 
 use super::relations::{Kind, Peer};
 use super::send::{full_copy, with_scratch};
-use super::{Process, Signals};
+use super::{Process, Signals, Tie};
 use crate::{Context, Node, Stored};
 use purlin_term::{Atom, Heap, Pid, Reference, Term, atom};
+use std::sync::Arc;
 
 /// When an alias ends, besides by `unalias/1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,34 @@ pub(super) struct Details {
     tag: Stored,
     kind: Atom,
     item: Stored,
+    /// The connection that has the other half, if the target is on another node.
+    pub tie: Option<Arc<dyn Tie>>,
+}
+
+/// Where the other half of a monitor is.
+pub(super) enum OtherHalf {
+    Nowhere,
+    Local(Peer),
+    Remote(Arc<dyn Tie>),
+}
+
+impl OtherHalf {
+    #[inline]
+    fn of((monitor, details): (Monitor, Option<Details>)) -> OtherHalf {
+        match monitor.target() {
+            Some(peer) => OtherHalf::Local(peer),
+            None => details.and_then(|details| details.tie).map_or(OtherHalf::Nowhere, OtherHalf::Remote),
+        }
+    }
+
+    #[inline]
+    pub fn remove(self, node: &Node, watcher: Pid, number: u64) {
+        match self {
+            OtherHalf::Nowhere => {}
+            OtherHalf::Local(target) => node.remove_watcher(target, number),
+            OtherHalf::Remote(tie) => tie.demonitor(watcher, number),
+        }
+    }
 }
 
 /// The watcher's half: the packed target above some flags.
@@ -115,7 +144,7 @@ impl Signals {
         };
         if options.tag.is_some() || !watched.peer.is_some_and(|peer| peer.term().is(watched.item)) {
             let tag = options.tag.map_or(atom!("DOWN").into(), Stored::new);
-            let details = Details { tag, kind: watched.kind, item: Stored::new(watched.item) };
+            let details = Details { tag, kind: watched.kind, item: Stored::new(watched.item), tie: None };
             self.rare().monitor_details.insert(number, details);
             monitor |= Monitor::HAS_DETAILS;
         }
@@ -129,19 +158,19 @@ impl Signals {
         Some((monitor, details.flatten()))
     }
 
-    /// Accepts a message to an alias if it is active, and gives the target of a monitor that this ended.
+    /// Accepts a message to an alias if it is active, and gives the other half of a monitor that this ended.
     #[inline]
-    pub(super) fn use_alias(&mut self, number: u64) -> Option<Option<Peer>> {
+    pub(super) fn use_alias(&mut self, number: u64) -> Option<OtherHalf> {
         match self.relations.get(Kind::Monitor, number).map(|monitor| Monitor(*monitor)) {
             Some(monitor) if monitor.has(Monitor::ALIAS) => {
-                let ended = monitor.has(Monitor::ENDS_AT_REPLY) && self.remove_monitor(number).is_some();
-                Some(monitor.target().filter(|_| ended))
+                let ended = monitor.has(Monitor::ENDS_AT_REPLY).then(|| self.remove_monitor(number));
+                Some(ended.flatten().map_or(OtherHalf::Nowhere, OtherHalf::of))
             }
             _ => {
                 if *self.relations.get(Kind::Alias, number)? != 0 {
                     self.relations.remove(Kind::Alias, number);
                 }
-                Some(None)
+                Some(OtherHalf::Nowhere)
             }
         }
     }
@@ -179,7 +208,7 @@ impl Node {
     }
 
     /// Delivers a monitor's message, unless the watcher has dropped the monitor.
-    pub(super) fn fire_monitor(&'static self, watcher: Pid, number: u64, reason: Term) {
+    pub fn fire_monitor(&'static self, watcher: Pid, number: u64, reason: Term) {
         let Some((process, mut signals)) = self.lock_process(watcher) else { return };
         let Some((monitor, details)) = signals.remove_monitor(number) else { return };
         let (tag, kind, item) = match (&details, monitor.target()) {
@@ -229,11 +258,9 @@ impl Context {
     /// Returns whether the monitor was still there, in which case it has delivered nothing.
     #[inline]
     pub fn demonitor(&self, reference: Reference) -> bool {
-        let removed = self.process().lock().remove_monitor(reference.number());
-        if let Some(target) = removed.as_ref().and_then(|(monitor, _)| monitor.target()) {
-            self.node().remove_watcher(target, reference.number());
-        }
-        removed.is_some()
+        let Some(removed) = self.process().lock().remove_monitor(reference.number()) else { return false };
+        OtherHalf::of(removed).remove(self.node(), self.pid(), reference.number());
+        true
     }
 
     /// A new alias of the running process.

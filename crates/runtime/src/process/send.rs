@@ -1,9 +1,10 @@
 //! Sending messages.
 #![allow(unsafe_code)]
 
-use super::{Link, Message, Peer, Process};
+use super::monitors::{OtherHalf, alias_owner};
+use super::{Link, Message, Peer, Process, SendOptions};
 use crate::{Context, Node};
-use purlin_term::{Atom, Error, Heap, Host, Nursery, Pid, Reference, Result, Term};
+use purlin_term::{Atom, Error, Heap, Host, Nursery, Pid, Reference, Result, Term, atom};
 use std::cell::Cell;
 
 /// Copying this many words costs one reduction.
@@ -39,6 +40,24 @@ impl Node {
         with_scratch(|heap| self.send(to, build(heap)))
     }
 
+    /// Gives the alias's owner, and what is left of a monitor that the message has ended.
+    #[inline]
+    pub(super) fn post_to_alias(
+        &'static self,
+        alias: Reference,
+        copy: impl FnOnce(Pid) -> Option<Message>,
+    ) -> Option<(Pid, OtherHalf)> {
+        let to = alias_owner(alias)?;
+        let (process, message) = (self.process(to)?, copy(to)?);
+        // The lock is held over the delivery, so that nothing arrives once the alias has ended.
+        let mut signals = process.lock();
+        let other_half = signals.is(to).then(|| signals.use_alias(alias.number()))??;
+        let woken = process.deliver(message);
+        drop(signals);
+        self.schedule_woken(woken);
+        Some((to, other_half))
+    }
+
     #[inline]
     pub(crate) fn post(&'static self, process: &'static Process, message: Message) {
         self.schedule_woken(process.deliver(message));
@@ -46,14 +65,14 @@ impl Node {
 }
 
 impl Context {
-    /// The `!` operator. What is addressed to another node is dropped.
+    /// The `!` operator.
     #[inline]
     pub fn send(&self, destination: Term, message: Term) -> Result<()> {
         if let Some(pid) = destination.as_pid() {
             self.send_to(pid, message);
             Ok(())
         } else {
-            self.send_indirectly(destination, message)
+            self.send_with_options(destination, message, SendOptions::default()).map(drop)
         }
     }
 
@@ -78,22 +97,44 @@ impl Context {
         })
     }
 
-    fn send_indirectly(&self, destination: Term, message: Term) -> Result<()> {
-        if let Some(alias) = destination.as_reference() {
+    /// As `erlang:send/3`.
+    pub fn send_with_options(&self, destination: Term, message: Term, options: SendOptions) -> Result<Atom> {
+        if let Some(pid) = destination.as_pid() {
+            self.send_to(pid, message);
+        } else if let Some(alias) = destination.as_reference() {
             self.send_to_alias(alias, message);
         } else if let Some(name) = destination.as_atom() {
             self.send_to_peer(self.subnode().whereis(name).ok_or(Error::Badarg)?, message);
         } else if let Some(port) = destination.as_port() {
             self.send_to_peer(port.into(), message);
-        } else if destination.as_external().is_none() {
-            let (name, node): (Atom, Atom) = destination.decode()?;
-            if node == self.node().node_name().name
-                && let Some(peer) = self.subnode().whereis(name)
-            {
-                self.send_to_peer(peer, message);
-            }
+        } else {
+            return self.send_by_node(destination, message, options);
         }
-        Ok(())
+        Ok(Atom::OK)
+    }
+
+    fn send_by_node(&self, destination: Term, message: Term, options: SendOptions) -> Result<Atom> {
+        let (node, here) = (self.node(), self.node().node_name());
+        let external = destination.as_external();
+        let (to, there) = match external {
+            Some(external) => (destination, external.node.name),
+            None => destination.decode::<(Atom, Atom)>().map(|(name, there)| (name.into(), there))?,
+        };
+        if there != here.name {
+            return match node.remote() {
+                _ if to.is_port() => Err(Error::Badarg),
+                Some(remote) => remote.send(self, there, to, message, options),
+                None => Ok(if options.no_connect { atom!(noconnect) } else { Atom::OK }),
+            };
+        }
+        if let Some(peer) = to.as_atom().and_then(|name| self.subnode().whereis(name)) {
+            self.send_to_peer(peer, message);
+        } else if let Some(old) = external.filter(|_| !to.is_reference()) {
+            let format = "Discarding message ~p from ~p to ~p in an old incarnation (~b) of this node (~b)~n";
+            let creations = [old.node.creation, here.creation].map(|creation| self.term(creation));
+            node.log_error(format, self.list([message, self.pid().into(), to].into_iter().chain(creations)));
+        }
+        Ok(Atom::OK)
     }
 
     fn send_to_peer(&self, to: Peer, message: Term) {
@@ -104,23 +145,9 @@ impl Context {
     }
 
     fn send_to_alias(&self, alias: Reference, message: Term) {
-        let node = self.node();
-        if let Some(to) = super::monitors::alias_owner(alias)
-            && let Some(process) = node.process(to)
-            && let Some(message) = self.copy_message(to, message)
+        if let Some((to, other_half)) = self.node().post_to_alias(alias, |to| self.copy_message(to, message))
         {
-            // The lock is held over the delivery, so that nothing arrives once the alias has ended.
-            let mut signals = process.lock();
-            let Some(ended_monitor) = signals.is(to).then(|| signals.use_alias(alias.number())).flatten()
-            else {
-                return drop(signals);
-            };
-            let woken = process.deliver(message);
-            drop(signals);
-            node.schedule_woken(woken);
-            if let Some(target) = ended_monitor {
-                node.remove_watcher(target, alias.number());
-            }
+            other_half.remove(self.node(), to, alias.number());
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::exit::{Death, Owned};
 use super::monitors::Details;
 use super::relations::{Peer, Relations};
+use super::remote::Ties;
 use super::{Process, Runnable};
 use crate::sync::Guard;
 use crate::{Context, Node, Stored, Task};
@@ -33,6 +34,9 @@ pub(super) struct Rare {
     pub owned: HashMap<u64, Arc<dyn Owned>>,
     /// By the number of the monitor's reference.
     pub monitor_details: HashMap<u64, Details>,
+    pub ties: Option<Box<Ties>>,
+    /// In place of `Signals::parent`, if another node asked for the process.
+    pub remote_parent: Option<Stored>,
     pub tasks: Vec<Task>,
     /// How many processes keep this one suspended.
     pub suspenders: usize,
@@ -180,6 +184,11 @@ impl Process {
 
     pub fn parent(&self) -> Option<Pid> {
         self.lock().parent.as_pid()
+    }
+
+    /// Its parent, if that is on another node.
+    pub fn remote_parent(&self) -> Option<Stored> {
+        self.lock().rare.as_ref()?.remote_parent.clone()
     }
 
     pub fn initial_call(&self) -> Mfa {

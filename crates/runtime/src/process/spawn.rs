@@ -1,9 +1,10 @@
 //! Making processes.
 
 use super::relations::{Kind, Peer};
-use super::{Mfa, MonitorOptions, Priority, Runnable, Settings, Signals, table};
-use crate::{Body, Context, Node, Subnode};
+use super::{Mfa, MonitorOptions, Priority, Runnable, Settings, Signals, Tie, table};
+use crate::{Body, Context, Node, Stored, Subnode};
 use purlin_term::{Atom, Error, Pid, Reference, Result, Term};
+use std::sync::Arc;
 
 const SPAWN_REDUCTIONS: usize = 20;
 
@@ -25,6 +26,25 @@ impl Node {
     pub fn spawn_system(&'static self, module: Atom, function: Atom, arguments: Term) -> Result<Pid> {
         let options = SpawnOptions { is_system: true, ..SpawnOptions::default() };
         let (pid, child) = self.create(&self.root, module, function, arguments, &options, |_, _| true)?;
+        self.schedule_woken(child);
+        Ok(pid)
+    }
+
+    /// Starts a process for a parent on another node. It gets no link or monitor but those that `tie` keeps.
+    pub fn spawn_for_remote(
+        &'static self,
+        (module, function, arguments): (Atom, Atom, Term),
+        options: &SpawnOptions,
+        [parent, group_leader]: [Term; 2],
+        tie: Option<Arc<dyn Tie>>,
+    ) -> Result<Pid> {
+        let adopt = |_, child: &mut Signals| {
+            child.group_leader = Stored::new(group_leader);
+            child.rare().remote_parent = Some(Stored::new(parent));
+            tie.into_iter().for_each(|tie| child.add_tie(tie));
+            true
+        };
+        let (pid, child) = self.create(&self.root, module, function, arguments, options, adopt)?;
         self.schedule_woken(child);
         Ok(pid)
     }

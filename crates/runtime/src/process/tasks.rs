@@ -65,7 +65,8 @@ impl Node {
         true
     }
 
-    pub(super) fn release_suspended(&'static self, pid: Pid) {
+    /// Undoes one suspension.
+    pub fn release_suspended(&'static self, pid: Pid) {
         if let Some((process, mut signals)) = self.lock_process(pid) {
             signals.rare().suspenders -= 1;
             self.rouse(process, signals);
@@ -74,6 +75,12 @@ impl Node {
 }
 
 impl Context {
+    /// Stops the running process at its next safe point, until `Node::release_suspended`.
+    pub fn suspend_self(&self) {
+        self.node().hold_suspended(self.pid());
+        self.interrupt();
+    }
+
     /// A process that was hastened for them gives up its time slice afterwards.
     pub(crate) fn take_tasks(&self) -> Vec<Task> {
         let process = self.process();

@@ -6,8 +6,9 @@
 mod tests;
 
 use crate::equal::NATIVE_DEPTH;
+use crate::external::PID_NUMBER_BITS;
 use crate::layout::*;
-use crate::{Big, Bits, Callee, External, ExternalKind, Map, Term, View};
+use crate::{Big, Bits, Callee, External, ExternalKind, Map, NodeName, Term, View};
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 impl Term<'_> {
@@ -137,8 +138,8 @@ fn open<'p>(a: Term<'p>, b: Term<'p>, exact: bool) -> Opened<'p> {
         (View::Port(a), View::Port(b)) => a.cmp(&b),
         (View::Pid(a), View::Pid(b)) => a.cmp(&b),
         (View::External(a), View::External(b)) => externals(a, b),
-        (View::External(_), _) => Greater,
-        (_, View::External(_)) => Less,
+        (View::External(a), local) => external_to_local(a, local),
+        (local, View::External(b)) => external_to_local(b, local).reverse(),
         _ => Equal,
     })
 }
@@ -270,6 +271,16 @@ fn externals(a: External, b: External) -> Ordering {
     };
     let numbers = padded(a, a_len).cmp(&padded(b, b_len)).then(a_len.cmp(&b_len));
     if a.kind == ExternalKind::Pid { numbers.then(nodes) } else { nodes.then(numbers) }
+}
+
+/// As `externals` on any other node would order them.
+#[cold]
+fn external_to_local(external: External, local: View) -> Ordering {
+    let here = NodeName::current();
+    let nodes = (external.node.name, external.node.creation).cmp(&(here.name, here.creation)).then(Greater);
+    let View::Pid(pid) = local else { return nodes };
+    let own = [(pid.0 >> PID_NUMBER_BITS) as u32, pid.0 as u32 % (1 << PID_NUMBER_BITS)];
+    external.numbers().rev().cmp(own).then(nodes)
 }
 
 /// Two terms, and whether to compare them exactly.

@@ -28,7 +28,7 @@ pub fn decode<'p>(
     options: DecodeOptions,
 ) -> Result<(Term<'p>, usize)> {
     let read = |body: &[u8]| {
-        let mut decoder = Decoder { heap, host, options, input: Input(body), open_locals: 0 };
+        let mut decoder = Decoder { heap, host, options, input: Input(body), open_locals: 0, cached: &[] };
         let term = decoder.term().or(Err(Error::Badarg))?;
         let used = body.len() - decoder.input.0.len();
         heap.charge(used / BYTES_PER_REDUCTION);
@@ -43,6 +43,20 @@ pub fn decode<'p>(
         [VERSION, body @ ..] => read(body).map(|(term, used)| (term, 1 + used)),
         _ => Err(Error::Badarg),
     }
+}
+
+/// Reads a term that has no version byte, and that may refer to the `cached` atoms by position.
+pub fn decode_bare<'p>(
+    heap: &'p Heap,
+    host: &dyn Host,
+    input: &mut Input,
+    cached: &[Atom],
+) -> Result<Term<'p>> {
+    let options = DecodeOptions::default();
+    let mut decoder = Decoder { heap, host, options, input: Input(input.0), open_locals: 0, cached };
+    let term = decoder.term()?;
+    input.bytes(input.0.len() - decoder.input.0.len())?;
+    Ok(term)
 }
 
 fn inflate(input: &mut Input) -> Result<Vec<u8>> {
@@ -70,6 +84,7 @@ struct Decoder<'a, 'p> {
     input: Input<'a>,
     /// Inside a `local` encoding, nil stands for this node's name.
     open_locals: usize,
+    cached: &'a [Atom],
 }
 
 /// A container whose parts are being read.
@@ -144,9 +159,11 @@ impl<'a, 'p> Decoder<'a, 'p> {
             tag::STRING => heap.list(input.counted::<2>()?.iter().copied()),
             tag::BINARY => heap.binary(input.counted::<4>()?),
             tag::FLOAT => number::finite(heap, f64::from_be_bytes(input.array()?))?,
-            tag @ (tag::SMALL_ATOM | tag::ATOM | tag::SMALL_LATIN1_ATOM | tag::LATIN1_ATOM) => {
-                self.atom_after(tag)?.into()
-            }
+            tag @ (tag::SMALL_ATOM
+            | tag::ATOM
+            | tag::SMALL_LATIN1_ATOM
+            | tag::LATIN1_ATOM
+            | tag::CACHED_ATOM) => self.atom_after(tag)?.into(),
             tag @ (tag::SMALL_BIG | tag::BIG) => self.big(tag)?,
             tag => self.rare(tag)?,
         }))
@@ -224,6 +241,9 @@ impl<'a, 'p> Decoder<'a, 'p> {
         let bytes = match tag {
             tag::SMALL_ATOM | tag::SMALL_LATIN1_ATOM => self.input.counted::<1>()?,
             tag::ATOM | tag::LATIN1_ATOM => self.input.counted::<2>()?,
+            tag::CACHED_ATOM => {
+                return self.cached.get(self.input.length::<1>()?).copied().ok_or(Error::Badarg);
+            }
             _ => return Err(Error::Badarg),
         };
         let intern = |name: &str| match self.options.safe {

@@ -66,6 +66,18 @@ pub fn encode_long(
     result
 }
 
+/// Appends a tuple's header, so that `encode_bare` can add its elements.
+pub fn encode_tuple_header(arity: u8, out: &mut Vec<u8>) {
+    out.extend_from_slice(&[tag::SMALL_TUPLE, arity]);
+}
+
+/// Appends each term, with no version byte.
+pub fn encode_bare(terms: &[Term], host: &dyn Host, out: Vec<u8>) -> Result<Vec<u8>> {
+    let mut encoder = Encoder { out, host, options: EncodeOptions::default(), stack: SmallVec::new() };
+    terms.iter().try_for_each(|&term| encoder.write_until(Some(Pending::One(term)), usize::MAX).map(drop))?;
+    Ok(encoder.out)
+}
+
 /// The compressed form, unless it is longer.
 fn compressed(plain: &[u8], level: u8) -> Option<Vec<u8>> {
     if level == 0 {

@@ -5,13 +5,14 @@ use crate::{Error, ExternalKind, Heap, NodeName, Pid, PortId, Reference, Result,
 use smallvec::{SmallVec, smallvec};
 
 /// Other nodes expect no more bits than this in a reference's first number.
-pub(super) const FIRST_NUMBER_BITS: u32 = 18;
+pub(crate) const FIRST_NUMBER_BITS: u32 = 18;
 const MAX_REFERENCE_NUMBERS: usize = 5;
 /// What does not fit in a local pid's number goes to its serial.
-const PID_NUMBER_BITS: u32 = 28;
+pub(crate) const PID_NUMBER_BITS: u32 = 28;
 const LOCAL_BITS: u32 = 64 - PAYLOAD_SHIFT;
 
 /// A pid, port or reference taken apart.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Identifier {
     pub kind: ExternalKind,
     /// `None` for this node, whatever its name.

@@ -5,9 +5,11 @@ mod encode;
 mod identifier;
 mod input;
 
-pub use decode::{DecodeOptions, decode};
-pub use encode::{EncodeOptions, encode, encode_long};
+pub use decode::{DecodeOptions, decode, decode_bare};
+pub use encode::{EncodeOptions, encode, encode_bare, encode_long, encode_tuple_header};
 pub use identifier::Identifier;
+pub(crate) use identifier::{FIRST_NUMBER_BITS, PID_NUMBER_BITS};
+pub use input::Input;
 
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
@@ -22,6 +24,7 @@ mod tag {
     pub const FLOAT: u8 = 70;
     pub const BITSTRING: u8 = 77;
     pub const COMPRESSED: u8 = 80;
+    pub const CACHED_ATOM: u8 = 82;
     pub const PID: u8 = 88;
     pub const SHORT_PORT: u8 = 89;
     pub const REFERENCE: u8 = 90;

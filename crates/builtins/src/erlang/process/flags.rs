@@ -2,7 +2,7 @@
 
 use super::nodes::monitor_nodes;
 use purlin_runtime::process::{Priority, Settings};
-use purlin_runtime::{Context, bif};
+use purlin_runtime::{Context, Node, bif};
 use purlin_term::{Atom, Error, Heap, Result, Term, atom};
 
 const MAX_SAVED_CALLS: u16 = 10_000;
@@ -21,8 +21,8 @@ pub(super) fn priority_name(priority: Priority) -> Atom {
 }
 
 /// A scheduler's number, or zero for any.
-pub(super) fn binding(cx: &Context, value: Term) -> Option<u16> {
-    value.decode().ok().filter(|&id| usize::from(id) <= cx.node().config.schedulers)
+pub(super) fn binding(node: &Node, value: Term) -> Option<u16> {
+    value.decode().ok().filter(|&id| usize::from(id) <= node.config.schedulers)
 }
 
 fn words(value: Term) -> Option<usize> {
@@ -104,7 +104,7 @@ fn process_flag<'p>(cx: &'p Context, flag: Term<'p>, value: Term<'p>) -> Result<
         }
         Some("scheduler") => {
             let former = process.binding();
-            process.bind(binding(cx, value).ok_or(Error::Badarg)?);
+            process.bind(binding(cx.node(), value).ok_or(Error::Badarg)?);
             cx.charge(cx.fuel().max(0) as usize);
             Ok(cx.term(former))
         }

@@ -73,7 +73,10 @@ fn set_group_leader(cx: &Context, leader: Term, pid: Term) -> Atom {
     let is_set = leader.is_pid()
         && match locate(cx, pid) {
             Ok(Place::Here(Peer::Process(pid))) => cx.node().set_group_leader(pid, leader),
-            Ok(Place::Remote) => true,
+            Ok(Place::Remote) => {
+                cx.node().remote().into_iter().for_each(|remote| remote.set_group_leader(cx, pid, leader));
+                true
+            }
             _ => false,
         };
     if is_set { Atom::TRUE } else { atom!(badarg) }

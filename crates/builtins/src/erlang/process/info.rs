@@ -6,7 +6,7 @@
 use super::flags::{priority_name, setting};
 use super::local_pid;
 use super::request::{await_answer, request};
-use purlin_runtime::process::{Process, Status};
+use purlin_runtime::process::{Process, Relation, Status};
 use purlin_runtime::{Context, Stored, bif};
 use purlin_term::{Atom, Error, Heap, ListBuilder, Pid, Result, Term, atom};
 use std::io::Write;
@@ -53,13 +53,22 @@ fn reader(item: Term) -> Option<Reader> {
     Some(match item.atom_name()? {
         "status" => Reader::Status,
         "registered_name" => Signals(|_, process| process.name().map_or(Term::NIL, Term::from)),
-        "links" => Signals(|heap, process| heap.list(process.links())),
+        "links" => Signals(|heap, process| {
+            let local = process.links().into_iter().map(|peer| peer.term());
+            heap.list(local.chain(process.related_remotely(Relation::Linked, heap)))
+        }),
         "monitors" => Signals(|heap, process| heap.list(process.monitors(heap))),
-        "monitored_by" => Signals(|heap, process| heap.list(process.monitored_by())),
+        "monitored_by" => Signals(|heap, process| {
+            let local = process.monitored_by().into_iter().map(Term::from);
+            heap.list(local.chain(process.related_remotely(Relation::Watching, heap)))
+        }),
         "trap_exit" => Signals(|_, process| process.traps_exits().into()),
         "priority" => Signals(|_, process| priority_name(process.priority()).into()),
         "group_leader" => Signals(|heap, process| process.group_leader().copy_to(heap)),
-        "parent" => Signals(|_, process| process.parent().map_or(Term::UNDEFINED, Term::from)),
+        "parent" => Signals(|heap, process| match process.remote_parent() {
+            Some(parent) => parent.copy_to(heap),
+            None => process.parent().map_or(Term::UNDEFINED, Term::from),
+        }),
         "initial_call" => Signals(|heap, process| {
             let call = process.initial_call();
             heap.term((call.module, call.function, call.arity))

@@ -12,6 +12,10 @@ mod spawn;
 mod tasks;
 mod timers;
 
+pub use monitors::monitor_options;
+pub use nodes::{NodeEvent, announce_node};
+pub use spawn::{Replies, spawn_options};
+
 use purlin_runtime::{Context, Peer};
 use purlin_term::{Error, ExternalKind, Host, Pid, Result, Term};
 

@@ -3,10 +3,11 @@
 use super::{Place, each_option, locate};
 use purlin_runtime::process::{MonitorOptions, Unalias, Watched};
 use purlin_runtime::{Context, Peer, bif};
-use purlin_term::{Atom, Error, Host, Reference, Result, Term, atom};
+use purlin_term::{Atom, Error, Host, NodeName, Reference, Result, Term, atom};
 
+/// The options of `monitor/3`.
 #[inline]
-pub(super) fn monitor_options(list: Term<'_>) -> Option<MonitorOptions<'_>> {
+pub fn monitor_options(list: Term<'_>) -> Option<MonitorOptions<'_>> {
     let mut options = MonitorOptions::default();
     each_option(list, |option| {
         match option.as_array()? {
@@ -67,17 +68,23 @@ fn monitor_any<'p>(
     } else {
         let here = cx.node().node_name().name;
         let (name, node) = item.as_atom().map_or_else(|| item.decode(), |name| Ok((name, here)))?;
-        if node != here {
+        if node != here && (kind != atom!(process) || here == NodeName::unnamed().name) {
             return Err(Error::Badarg);
         }
         let peer = cx.subnode().whereis(name).filter(|peer| is_of_kind(peer.term()));
-        (peer.map_or(Place::Gone, Place::Here), cx.term((name, node)))
+        (
+            if node == here { peer.map_or(Place::Gone, Place::Here) } else { Place::Remote },
+            cx.term((name, node)),
+        )
     };
     Ok(match place {
         Place::Here(peer) if peer == cx.pid().into() => options.reference(cx.pid()),
         Place::Here(peer) => cx.monitor(Watched { kind, peer: Some(peer), item }, options),
         Place::Gone => cx.monitor(Watched { kind, peer: None, item }, options),
         Place::Remote => {
+            if let Some(reference) = cx.node().remote().and_then(|remote| remote.monitor(cx, item, options)) {
+                return Ok(reference);
+            }
             let reference = cx.add_monitor(Watched { kind, peer: None, item }, options);
             cx.fire_monitor(reference, atom!(noconnection));
             reference

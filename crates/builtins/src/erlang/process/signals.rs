@@ -1,8 +1,9 @@
 //! Messages, links and exit signals.
 
 use super::{Place, each_option, locate};
+use purlin_runtime::process::SendOptions;
 use purlin_runtime::{Context, Peer, bif};
-use purlin_term::{Atom, Host, Result, Term, atom};
+use purlin_term::{Atom, Result, Term, atom};
 
 #[bif(erlang:send/2, effect = Control, needs = Nothing)]
 #[bif(erlang:"!"/2, effect = Control, needs = Nothing)]
@@ -12,20 +13,14 @@ fn send<'p>(cx: &'p Context, destination: Term<'p>, message: Term<'p>) -> Result
 
 #[bif(erlang:send/3, effect = Control, needs = Nothing)]
 fn send_with_options(cx: &Context, destination: Term, message: Term, options: Term) -> Result<Atom> {
-    let mut may_connect = true;
+    let mut chosen = SendOptions::default();
     each_option(options, |option| {
-        may_connect &= option != atom!(noconnect);
+        chosen.no_connect |= option == atom!(noconnect);
+        chosen.no_suspend |= option == atom!(nosuspend);
         (option == atom!(noconnect) || option == atom!(nosuspend)).then_some(())
     })
     .ok_or_else(|| cx.badarg(atom!(badopt)))?;
-    cx.send(destination, message)?;
-    Ok(if !may_connect && is_remote(cx, destination) { atom!(noconnect) } else { Atom::OK })
-}
-
-fn is_remote(cx: &Context, destination: Term) -> bool {
-    let named = || destination.decode::<(Atom, Atom)>().ok().map(|(_, node)| node);
-    let node = destination.as_external().map(|external| external.node.name).or_else(named);
-    node.is_some_and(|node| node != cx.node().node_name().name)
+    cx.send_with_options(destination, message, chosen)
 }
 
 #[bif(erlang:link/1, effect = Control, needs = Nothing)]
@@ -33,6 +28,7 @@ fn link(cx: &Context, other: Term) -> Result<bool> {
     let node = cx.node();
     let reason = match locate(cx, other)? {
         Place::Here(peer) if node.link(cx.pid().into(), peer) => return Ok(true),
+        Place::Remote if node.remote().is_some_and(|remote| remote.link(cx, other)) => return Ok(true),
         Place::Remote => atom!(noconnection),
         _ if cx.process().traps_exits() => atom!(noproc),
         _ => return Err(cx.error(atom!(noproc))),
@@ -44,8 +40,10 @@ fn link(cx: &Context, other: Term) -> Result<bool> {
 
 #[bif(erlang:unlink/1, effect = Control, needs = Nothing)]
 fn unlink(cx: &Context, other: Term) -> Result<bool> {
-    if let Place::Here(peer) = locate(cx, other)? {
-        cx.node().unlink(cx.pid().into(), peer);
+    match locate(cx, other)? {
+        Place::Here(peer) => cx.node().unlink(cx.pid().into(), peer),
+        Place::Remote => cx.node().remote().into_iter().for_each(|remote| remote.unlink(cx, other)),
+        Place::Gone => {}
     }
     // If the link has already killed this process, it must not seem to outlive the unlink.
     cx.heed_signals();
@@ -63,10 +61,10 @@ fn exit(cx: &Context, target: Term, reason: Term) -> Result<bool> {
 
 #[bif(erlang:exit_signal/2, effect = Control, needs = Nothing)]
 fn exit_signal(cx: &Context, target: Term, reason: Term) -> Result<bool> {
-    if let Place::Here(peer) = locate(cx, target)?
-        && cx.process().is_alive()
-    {
-        cx.node().exit_signal(cx.pid().into(), peer, reason);
+    match locate(cx, target)? {
+        Place::Here(peer) if cx.process().is_alive() => cx.node().exit_signal(cx.pid().into(), peer, reason),
+        Place::Remote => cx.node().remote().map_or(Ok(()), |remote| remote.exit(cx, target, reason))?,
+        _ => {}
     }
     cx.heed_signals();
     Ok(true)

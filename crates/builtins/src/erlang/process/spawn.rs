@@ -1,22 +1,22 @@
 //! Spawning.
 
 use super::flags::{binding, priority, set_setting};
-use super::monitors::{local_reference, monitor_options};
+use super::monitors::monitor_options;
 use super::{each_option, named};
-use purlin_runtime::process::{MonitorOptions, SpawnOptions};
-use purlin_runtime::{Context, bif};
+use purlin_runtime::process::{MonitorOptions, SpawnOptions, with_scratch};
+use purlin_runtime::{Context, Node, bif};
 use purlin_term::{Atom, Error, List, Pid, Reference, Result, Term, atom};
 
 /// The options of `spawn_request` that say how it answers.
-struct Replies<'p> {
-    tag: Term<'p>,
-    on_success: bool,
-    on_error: bool,
+pub struct Replies<'p> {
+    pub tag: Term<'p>,
+    pub on_success: bool,
+    pub on_error: bool,
 }
 
 impl<'p> Replies<'p> {
     /// Splits them from the other options. An invalid `reply` stays among those.
-    fn extract(cx: &'p Context, options: List<'p>) -> (Replies<'p>, Term<'p>) {
+    pub fn extract(cx: &'p Context, options: List<'p>) -> (Replies<'p>, Term<'p>) {
         let mut replies = Replies { tag: atom!(spawn_reply).into(), on_success: true, on_error: true };
         let others = cx.list(options.iter().filter(|&option| replies.take(option).is_none()));
         (replies, others)
@@ -39,17 +39,19 @@ impl<'p> Replies<'p> {
         Some(())
     }
 
-    fn send(&self, cx: &'p Context, request: Reference, outcome: std::result::Result<Pid, Atom>) {
-        match outcome {
-            Ok(pid) if self.on_success => cx.send_to(cx.pid(), cx.term((self.tag, request, Atom::OK, pid))),
-            Err(why) if self.on_error => cx.send_to(cx.pid(), cx.term((self.tag, request, Atom::ERROR, why))),
-            _ => {}
+    /// Tells `parent` the new pid or the atom that says why there is none, if it wants to know.
+    pub fn send(&self, node: &'static Node, parent: Pid, request: Reference, outcome: Term) {
+        let (verdict, is_wanted) =
+            if outcome.is_atom() { (Atom::ERROR, self.on_error) } else { (Atom::OK, self.on_success) };
+        if is_wanted {
+            with_scratch(|heap| node.send(parent, heap.term((self.tag, request, verdict, outcome))));
         }
     }
 }
 
+/// The options of `spawn_opt/4`. A monitor's reference is made for `parent`.
 #[inline]
-fn spawn_options<'p>(cx: &Context, list: Term<'p>) -> Option<SpawnOptions<'p>> {
+pub fn spawn_options<'p>(node: &Node, parent: Pid, list: Term<'p>) -> Option<SpawnOptions<'p>> {
     let mut options = SpawnOptions::default();
     let mut monitor = None;
     each_option(list, |option| {
@@ -61,17 +63,17 @@ fn spawn_options<'p>(cx: &Context, list: Term<'p>) -> Option<SpawnOptions<'p>> {
             match named(option)? {
                 ("monitor", list) => monitor = Some(monitor_options(list)?),
                 ("priority", level) => options.priority = priority(level)?,
-                ("scheduler", id) => options.scheduler = binding(cx, id)?,
+                ("scheduler", id) => options.scheduler = binding(node, id)?,
                 ("sensitive" | "save_calls", _) => return None,
                 (name, value) => {
-                    let defaults = cx.node().process_defaults();
+                    let defaults = node.process_defaults();
                     set_setting(options.settings.get_or_insert(defaults), &defaults, name, value)?
                 }
             }
         }
         Some(())
     })?;
-    options.monitor = monitor.map(|monitor| (monitor.reference(cx.pid()), monitor));
+    options.monitor = monitor.map(|monitor| (monitor.reference(parent), monitor));
     options.settings.is_none_or(|settings| settings.is_consistent()).then_some(options)
 }
 
@@ -117,7 +119,7 @@ fn spawn_opt<'p>(
     arguments: List<'p>,
     options: Term<'p>,
 ) -> Result<Term<'p>> {
-    let options = spawn_options(cx, options).ok_or_else(|| cx.badarg(atom!(badopt)))?;
+    let options = spawn_options(cx.node(), cx.pid(), options).ok_or_else(|| cx.badarg(atom!(badopt)))?;
     let pid = start(cx, (module, function, arguments.term()), &options, drop)?;
     Ok(options.monitor.map_or(pid.into(), |(monitor, _)| cx.term((pid, monitor))))
 }
@@ -136,45 +138,15 @@ fn spawn_request<'p>(
     };
     let Some(options) = options.as_list() else { return atom!(badopt).into() };
     let (replies, options) = Replies::extract(cx, options);
-    let options = spawn_options(cx, options);
+    let options = spawn_options(cx.node(), cx.pid(), options);
     let request =
         options.and_then(|options| options.monitor).map_or_else(Reference::unique, |(monitor, _)| monitor);
     let outcome = options.ok_or(atom!(badopt)).and_then(|options| {
-        let announce = |pid| replies.send(cx, request, Ok(pid));
+        let announce = |pid: Pid| replies.send(cx.node(), cx.pid(), request, pid.into());
         start(cx, (module, function, arguments), &options, announce).map_err(|_| atom!(system_limit))
     });
-    if outcome.is_err() {
-        replies.send(cx, request, outcome);
+    if let Err(why) = outcome {
+        replies.send(cx.node(), cx.pid(), request, why.into());
     }
     cx.term(request)
-}
-
-/// No other node can be reached, so the request fails at once.
-#[bif(erts_internal:dist_spawn_request/4, effect = Writes, needs = Nothing)]
-fn dist_spawn_request<'p>(
-    cx: &'p Context,
-    node: Term<'p>,
-    call: Term<'p>,
-    options: Term<'p>,
-    caller: Atom,
-) -> Term<'p> {
-    let is_valid = node.is_atom() && call.decode::<(Atom, Atom, List)>().is_ok();
-    let Some(options) = options.as_list().filter(|_| is_valid) else { return atom!(badarg).into() };
-    let is_spawn_opt = caller == atom!(spawn_opt);
-    let (replies, _) = Replies::extract(cx, options);
-    let request = Reference::unique();
-    if is_spawn_opt {
-        cx.send_to(cx.pid(), cx.term((atom!(spawn_reply), request, Atom::ERROR, atom!(noconnection))));
-        let is_monitor =
-            |option: Term| option == atom!(monitor) || matches!(named(option), Some(("monitor", _)));
-        return cx.term((request, options.iter().any(is_monitor)));
-    }
-    replies.send(cx, request, Err(atom!(noconnection)));
-    cx.term(request)
-}
-
-/// Every request is answered before `spawn_request` returns, so none can be abandoned.
-#[bif(erlang:spawn_request_abandon/1, effect = Writes, needs = Nothing)]
-fn spawn_request_abandon(request: Term) -> Result<bool> {
-    local_reference(request).map(|_| false)
 }

@@ -1,0 +1,247 @@
+//! The signals that another node sends. One that is not valid ends the connection.
+
+use crate::cluster::Cluster;
+use crate::connection::{Connection, State};
+use crate::protocol::op;
+use crate::relations::{Link, Monitor};
+use purlin_runtime::process::with_scratch;
+use purlin_runtime::{Channel, Peer};
+use purlin_term::external::Identifier;
+use purlin_term::{Error, Heap, NodeName, Nursery, Pid, Reference, Result, Term, atom};
+use std::cell::Cell;
+use std::sync::Arc;
+
+/// Of a control message in a log entry.
+const SHOWN_BYTES: usize = 200;
+
+thread_local! {
+    /// Apart from the runtime's scratch heap, which delivering a signal needs as well.
+    static HEAP: Cell<Option<Box<Heap>>> = const { Cell::new(None) };
+}
+
+impl Channel for Connection {
+    fn arrived(self: Arc<Self>, frame: &[u8]) {
+        self.receive(frame);
+    }
+
+    fn has_room(&self) {
+        self.update(|state| state.is_port_full = false);
+    }
+}
+
+impl Connection {
+    /// Acts on one frame from the other node.
+    pub fn receive(self: &Arc<Self>, frame: &[u8]) {
+        let mut heap = HEAP.take().unwrap_or_else(|| Box::new(Heap::with_nursery(Nursery::new())));
+        let outcome = self.read(&heap, frame);
+        heap.clear();
+        HEAP.set(Some(heap));
+        if let Err(complaint) = outcome {
+            with_scratch(|heap| {
+                let arguments = heap.list([self.name.into(), heap.binary(&complaint)]);
+                self.node.log_error("Closing the connection to ~p, which sent ~s~n", arguments);
+            });
+            Cluster::of(self.node).kill(self, atom!(killed).into());
+        }
+    }
+
+    fn read(self: &Arc<Self>, heap: &Heap, frame: &[u8]) -> std::result::Result<(), Vec<u8>> {
+        let mut input = self.input.lock();
+        let packet = input.accept(frame).or(Err("a corrupted distribution header"))?;
+        let terms = packet.map(|packet| packet.terms(heap, self.node)).transpose();
+        let terms = terms.or(Err("a corrupted external term"))?;
+        let outcome = self.update(|state| {
+            state.frames_in += 1;
+            let Some((control, payload)) = terms else { return Ok(()) };
+            Delivery { connection: self, state, heap }.apply(control, payload).map_err(|_| {
+                [b"an invalid distribution message: ", &control.display_up_to(SHOWN_BYTES)[..]].concat()
+            })
+        });
+        outcome.unwrap_or(Ok(()))
+    }
+}
+
+/// One signal being applied, under the connection's lock.
+pub struct Delivery<'a, 'p> {
+    pub connection: &'a Arc<Connection>,
+    pub state: &'a mut State,
+    pub heap: &'p Heap,
+}
+
+pub fn require(condition: bool) -> Result<()> {
+    condition.then_some(()).ok_or(Error::Badarg)
+}
+
+fn is_of_earlier_incarnation(term: Term) -> bool {
+    term.as_external().is_some_and(|external| external.node.name == NodeName::current().name)
+}
+
+/// A pid of this node, or nothing for one of an earlier incarnation.
+pub fn own_pid(term: Term) -> Result<Option<Pid>> {
+    require(term.as_pid().is_some() || term.is_pid() && is_of_earlier_incarnation(term))?;
+    Ok(term.as_pid())
+}
+
+/// A reference of this node, or nothing for one of another.
+pub fn own_reference(term: Term) -> Result<Option<Reference>> {
+    require(term.is_reference()).map(|()| term.as_reference())
+}
+
+pub fn reference_key(term: Term) -> Result<Identifier> {
+    Identifier::of(term).filter(|_| term.is_reference()).ok_or(Error::Badarg)
+}
+
+impl<'p> Delivery<'_, 'p> {
+    fn apply(&mut self, control: Term<'p>, payload: Option<Term<'p>>) -> Result<()> {
+        let node = self.connection.node;
+        let (operation, fields) = control.as_tuple().and_then(<[Term]>::split_first).ok_or(Error::Badarg)?;
+        let payload = payload.ok_or(Error::Badarg);
+        match (operation.decode()?, fields) {
+            (op::SEND | op::SEND_FROM, &[_, to]) | (op::TRACED_SEND | op::TRACED_SEND_FROM, &[_, to, _]) => {
+                let message = require(to.is_pid()).and(payload)?;
+                to.as_pid().map(|to| node.send(to, message));
+            }
+            (op::NAMED_SEND, &[from, _, name]) | (op::TRACED_NAMED_SEND, &[from, _, name, _]) => {
+                let message = require(from.is_pid()).and(payload)?;
+                if let Some(Peer::Process(to)) = node.root.whereis(name.decode()?) {
+                    node.send(to, message);
+                }
+            }
+            (op::ALIAS_SEND, &[_, alias]) | (op::TRACED_ALIAS_SEND, &[_, alias, _]) => {
+                if let Some(alias) = own_reference(alias)? {
+                    self.state.aftermath.send_to_alias(node, alias, payload?);
+                }
+            }
+            (op::LINK, &[from, to]) => self.link(from, to)?,
+            (op::UNLINK, &[number, from, to]) => self.unlink(number, from, to)?,
+            (op::UNLINK_ACK, &[number, from, to]) => {
+                _ = self.remove_link(from, to, Some(number.decode()?))?
+            }
+            (op::EXIT, &[from, to, reason]) | (op::TRACED_EXIT, &[from, to, _, reason]) => {
+                self.link_broken(from, to, reason)?;
+            }
+            (op::PAYLOAD_EXIT, &[from, to]) | (op::TRACED_PAYLOAD_EXIT, &[from, to, _]) => {
+                self.link_broken(from, to, payload?)?;
+            }
+            (op::EXIT2, &[from, to, reason]) | (op::TRACED_EXIT2, &[from, to, _, reason]) => {
+                self.exit(from, to, reason)?
+            }
+            (op::PAYLOAD_EXIT2, &[from, to]) | (op::TRACED_PAYLOAD_EXIT2, &[from, to, _]) => {
+                self.exit(from, to, payload?)?
+            }
+            (op::MONITOR, &[watcher, target, reference]) => self.monitor(watcher, target, reference)?,
+            (op::DEMONITOR, &[watcher, target, reference]) => self.demonitor(watcher, target, reference)?,
+            (op::DOWN, &[target, watcher, reference, reason]) => {
+                self.down(target, watcher, reference, reason)?
+            }
+            (op::PAYLOAD_DOWN, &[target, watcher, reference]) => {
+                self.down(target, watcher, reference, payload?)?
+            }
+            (op::GROUP_LEADER, &[leader, of]) => {
+                require(leader.is_pid() && of.is_pid())?;
+                of.as_pid().map(|pid| node.set_group_leader(pid, leader));
+            }
+            (op::SPAWN_REQUEST, &[request, parent, leader, call, options])
+            | (op::TRACED_SPAWN_REQUEST, &[request, parent, leader, call, options, _]) => {
+                self.spawn(request, [parent, leader], call, options, payload?)?;
+            }
+            (op::SPAWN_REPLY, &[request, parent, flags, outcome])
+            | (op::TRACED_SPAWN_REPLY, &[request, parent, flags, outcome, _]) => {
+                self.spawned(request, parent, flags.decode()?, outcome)?;
+            }
+            _ => return Err(Error::Badarg),
+        }
+        Ok(())
+    }
+
+    /// A pid of the node at the other end.
+    pub fn their_pid(&self, term: Term) -> Result<Identifier> {
+        require(
+            term.is_pid() && term.as_external().is_some_and(|pid| pid.node.name == self.connection.name),
+        )?;
+        Identifier::of(term).ok_or(Error::Badarg)
+    }
+
+    fn link(&mut self, from: Term, to: Term) -> Result<()> {
+        let key = self.their_pid(from)?;
+        match own_pid(to)?.and_then(|pid| self.connection.relations(self.state, pid)) {
+            Some(relations) => _ = relations.links.entry(key).or_insert_with(|| Link::to(from)),
+            None => self.connection.report_end(self.state, op::EXIT, &[to, from], atom!(noproc).into()),
+        }
+        Ok(())
+    }
+
+    /// Removes a link that is active, or that awaits the answer to this unlink. Gives its local end.
+    fn remove_link(&mut self, from: Term, to: Term, unlinking: Option<u64>) -> Result<Option<Pid>> {
+        let key = self.their_pid(from)?;
+        Ok(own_pid(to)?.filter(|pid| {
+            self.state.processes.get_mut(pid).is_some_and(|relations| {
+                let matches = relations.links.get(&key).is_some_and(|link| link.unlinking == unlinking);
+                matches && relations.links.remove(&key).is_some()
+            })
+        }))
+    }
+
+    fn unlink(&mut self, number: Term, from: Term, to: Term) -> Result<()> {
+        require(number.decode::<u64>()? != 0)?;
+        self.remove_link(from, to, None)?;
+        self.connection.control(self.state, op::UNLINK_ACK, &[number, to, from]);
+        Ok(())
+    }
+
+    fn link_broken(&mut self, from: Term, to: Term, reason: Term) -> Result<()> {
+        if let Some(pid) = self.remove_link(from, to, None)? {
+            self.state.aftermath.exit_signal(self.connection.node, from, pid, reason, true);
+        }
+        Ok(())
+    }
+
+    fn exit(&mut self, from: Term, to: Term, reason: Term) -> Result<()> {
+        self.their_pid(from)?;
+        if let Some(pid) = own_pid(to)? {
+            self.state.aftermath.exit_signal(self.connection.node, from, pid, reason, false);
+        }
+        Ok(())
+    }
+
+    fn monitor(&mut self, watcher: Term<'p>, target: Term<'p>, reference: Term<'p>) -> Result<()> {
+        self.their_pid(watcher)?;
+        let key = reference_key(reference)?;
+        let pid = match target.as_atom() {
+            Some(name) => self.connection.node.root.whereis(name).and_then(|peer| peer.term().as_pid()),
+            None => own_pid(target)?,
+        };
+        let monitor = Monitor::new(self.heap, target, watcher, reference);
+        match pid.and_then(|pid| Some((pid, self.connection.relations(self.state, pid)?))) {
+            Some((pid, relations)) => {
+                relations.watchers.insert(key.clone(), monitor);
+                if target.is_atom() {
+                    self.state.watched_by_name.insert(key, pid);
+                }
+            }
+            None => self.connection.report_end(self.state, op::DOWN, monitor.fields(), atom!(noproc).into()),
+        }
+        Ok(())
+    }
+
+    fn demonitor(&mut self, watcher: Term, target: Term, reference: Term) -> Result<()> {
+        self.their_pid(watcher)?;
+        let key = reference_key(reference)?;
+        let pid = if target.is_atom() { self.state.watched_by_name.remove(&key) } else { own_pid(target)? };
+        if let Some(relations) = pid.and_then(|pid| self.state.processes.get_mut(&pid)) {
+            relations.watchers.remove(&key);
+        }
+        Ok(())
+    }
+
+    fn down(&mut self, target: Term, watcher: Term, reference: Term, reason: Term) -> Result<()> {
+        require(target.is_atom() || target.is_pid())?;
+        if let (Some(pid), Some(reference)) = (own_pid(watcher)?, own_reference(reference)?)
+            && let Some(relations) = self.state.processes.get_mut(&pid)
+            && relations.monitors.remove(&reference.number()).is_some()
+        {
+            self.connection.node.fire_monitor(pid, reference.number(), reason);
+        }
+        Ok(())
+    }
+}

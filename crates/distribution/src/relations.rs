@@ -1,0 +1,137 @@
+//! The links and monitors that cross a connection, and what becomes of them when one side ends.
+
+use crate::cluster::Cluster;
+use crate::connection::{Connection, State};
+use crate::protocol::op;
+use crate::spawn::Request;
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
+use purlin_runtime::process::{Aftermath, Relation, Tie};
+use purlin_runtime::{Peer, Stored};
+use purlin_term::external::Identifier;
+use purlin_term::{Heap, Pid, Term, atom};
+use std::sync::Arc;
+
+/// What one local process has across one connection.
+#[derive(Default)]
+pub struct Relations {
+    /// By the other pid.
+    pub links: HashMap<Identifier, Link>,
+    /// Its own monitors, by the number of their reference.
+    pub monitors: HashMap<u64, Monitor>,
+    /// The monitors on it, by their reference.
+    pub watchers: HashMap<Identifier, Monitor>,
+    /// Its spawn requests that await a reply, by the number of their reference.
+    pub requests: HashMap<u64, Request>,
+    /// How many times it has called `monitor_node`.
+    pub node_monitors: usize,
+}
+
+pub struct Link {
+    pub other: Stored,
+    /// The number of an unlink signal that awaits its answer. The link has no effect meanwhile.
+    pub unlinking: Option<u64>,
+}
+
+/// The fields of the signal that ends a monitor: `DEMONITOR` from a watcher, `DOWN` from its target.
+/// The three share one allocation.
+pub struct Monitor(Stored);
+
+impl Monitor {
+    /// `own` and `other` are the local and the remote side. A target may be a name.
+    pub fn new<'p>(heap: &'p Heap, own: Term<'p>, other: Term<'p>, reference: Term<'p>) -> Monitor {
+        Monitor(Stored::new(heap.tuple(&[own, other, reference])))
+    }
+
+    pub fn fields(&self) -> &[Term<'_>] {
+        self.0.get().as_tuple().unwrap_or_default()
+    }
+}
+
+impl Link {
+    pub fn to(other: Term) -> Link {
+        Link { other: Stored::new(other), unlinking: None }
+    }
+}
+
+impl Connection {
+    /// The relations of a process, which is tied to the connection from now on. Nothing if it is dead.
+    pub fn relations<'s>(self: &Arc<Self>, state: &'s mut State, pid: Pid) -> Option<&'s mut Relations> {
+        match state.processes.entry(pid) {
+            Entry::Occupied(entry) => Some(entry.into_mut()),
+            Entry::Vacant(entry) => {
+                self.node.tie(pid.into(), self.clone()).then(|| entry.insert(Relations::default()))
+            }
+        }
+    }
+
+    /// Tells a process that the connection is lost.
+    pub fn break_relations(&self, pid: Pid, relations: Relations, aftermath: &mut Aftermath) {
+        let (node, reason) = (self.node, atom!(noconnection).into());
+        node.untie(pid.into(), self);
+        for link in relations.links.values().filter(|link| link.unlinking.is_none()) {
+            aftermath.exit_signal(node, link.other.get(), pid, reason, true);
+        }
+        relations.monitors.into_keys().for_each(|number| node.fire_monitor(pid, number, reason));
+        relations.requests.values().for_each(|request| request.reply(node, pid, reason));
+        for _ in 0..relations.node_monitors {
+            node.send_with(pid, |heap| heap.term((atom!(nodedown), self.name)));
+        }
+    }
+
+    fn process_ended(&self, state: &mut State, pid: Pid, reason: Term) {
+        let Some(relations) = state.processes.remove(&pid) else { return };
+        relations.monitors.values().for_each(|monitor| self.control(state, op::DEMONITOR, monitor.fields()));
+        for link in relations.links.values().filter(|link| link.unlinking.is_none()) {
+            self.report_end(state, op::EXIT, &[pid.into(), link.other.get()], reason);
+        }
+        for (reference, monitor) in &relations.watchers {
+            state.watched_by_name.remove(reference);
+            self.report_end(state, op::DOWN, monitor.fields(), reason);
+        }
+        state.orphans.extend(relations.requests.into_keys().map(|number| (number, Stored::new(reason))));
+    }
+}
+
+impl Tie for Connection {
+    fn ended(&self, peer: Peer, reason: Term) {
+        let is_controller = self.update(|state| {
+            if let Peer::Process(pid) = peer {
+                self.process_ended(state, pid, reason);
+            }
+            state.controller() == Some(peer)
+        });
+        if is_controller == Some(true) {
+            let reason = match (peer, reason.as_array()) {
+                (Peer::Process(_), Some([tag, cause])) if tag == atom!(shutdown) => cause,
+                _ => reason,
+            };
+            let reason = if reason == atom!(normal) { atom!(connection_closed).into() } else { reason };
+            Cluster::of(self.node).close(self, reason);
+        }
+    }
+
+    fn demonitor(&self, watcher: Pid, number: u64) {
+        self.update(|state| {
+            let monitor = state.processes.get_mut(&watcher)?.monitors.remove(&number)?;
+            self.control(state, op::DEMONITOR, monitor.fields());
+            Some(())
+        });
+    }
+
+    fn related<'p>(&self, pid: Pid, relation: Relation, heap: &'p Heap, found: &mut Vec<Term<'p>>) {
+        self.peek(|state| {
+            let Some(relations) = state.processes.get(&pid) else { return };
+            match relation {
+                Relation::Linked => {
+                    let active = relations.links.values().filter(|link| link.unlinking.is_none());
+                    found.extend(active.map(|link| link.other.copy_to(heap)));
+                }
+                Relation::Watching => {
+                    let watchers = relations.watchers.values().filter_map(|monitor| monitor.fields().get(1));
+                    found.extend(watchers.map(|&watcher| heap.copy(watcher)));
+                }
+            }
+        });
+    }
+}
