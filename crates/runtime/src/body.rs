@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::dictionary::Dictionary;
+use crate::idle::Idleness;
 use crate::machine::{Resume, Stack};
 use crate::mailbox::Mailbox;
 use crate::threads::ThreadRecord;
@@ -16,6 +17,7 @@ pub struct Body {
     pub(crate) old: OldSpace,
     pub(crate) mailbox: RefCell<Mailbox>,
     pub(crate) dictionary: RefCell<Dictionary>,
+    pub(crate) idleness: Idleness,
     pub(crate) resume: Resume,
     /// The live registers, while it is not running.
     pub(crate) saved: SmallVec<[u64; 2]>,
@@ -57,6 +59,7 @@ impl Body {
             mailbox: RefCell::default(),
             dictionary: RefCell::default(),
             resume: Resume::Return { registers: 0 },
+            idleness: Idleness::default(),
             saved: SmallVec::new(),
             // SAFETY: the copy is a process's first arguments, which it moves to its heap before any task.
             arguments: Some(unsafe { OwnedTerm::sharing_literals([module, function], arguments) }),

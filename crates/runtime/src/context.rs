@@ -245,6 +245,9 @@ impl Context {
             self.collect_if_due(if stop == Stop::Waiting { IDLE_ALLOWANCE } else { BUSY_ALLOWANCE });
             self.body_mut().minor_collections = reported;
         }
+        if stop == Stop::Waiting {
+            self.plan_idle_collection();
+        }
         let reductions = self.reductions();
         let mut body = self.body.take().expect("a process is running");
         body.reductions = reductions;

@@ -8,6 +8,7 @@ mod config;
 mod context;
 mod dictionary;
 mod halt;
+mod idle;
 mod log;
 mod machine;
 mod mailbox;

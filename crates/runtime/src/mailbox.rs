@@ -143,6 +143,7 @@ impl Context {
             mailbox.remove(at);
         }
         self.cancel_timeout();
+        self.body().idleness.has_worked.set(true);
     }
 
     /// Notes the end of the mailbox, before a reference is made that no message so far can hold.

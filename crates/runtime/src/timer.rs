@@ -297,6 +297,11 @@ impl Context {
             .then(|| millis_left(place))
     }
 
+    /// Gives the running process a notice at this monotonic time.
+    pub(crate) fn notify_at(&self, nanos: i64) {
+        self.add_entry(tick_after(nanos), Reference::unique().number(), |_| Entry::Timeout(self.pid()));
+    }
+
     fn add_entry(&self, tick: u64, number: u64, entry: impl FnOnce(Place) -> Entry) -> Place {
         let node = self.node();
         let Some(scheduler) = node.schedulers.get(self.process().home()) else { return Place(0) };

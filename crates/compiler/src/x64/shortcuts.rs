@@ -140,9 +140,11 @@ fn answer(a: &mut Assembler, less: If) {
     a.ret();
 }
 
-/// A new value for a key that is in a flat map as the same word.
+/// A new value for an immediate key that is in a flat map.
 fn replace_value(a: &mut Assembler, layout: ContextLayout, general: Label) {
     let (missing, unchanged) = (a.label(), a.label());
+    a.test_byte(RDX, POINTER_BIT as u8);
+    a.jump_if(If::NotEqual, general);
     require_tag_keeping(a, RAX, TAG_MAP, general);
     a.test_byte(field_of(RAX, TAG_MAP, 1), POINTER_BIT as u8);
     a.jump_if(If::Equal, general);

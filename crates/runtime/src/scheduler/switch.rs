@@ -123,6 +123,7 @@ fn attend(cx: &mut Context) -> bool {
     let (node, process) = (cx.node(), cx.process());
     process.clear_notice();
     process.timeout.check(cx);
+    cx.collect_if_idle();
     for task in cx.take_tasks() {
         if process.is_alive() {
             task(cx);

@@ -23,18 +23,28 @@ impl<'a, Moves: Fn(u64) -> bool> Collector<'a, Moves> {
     pub unsafe fn run(chunks: &'a mut Chunks, roots: &mut impl Roots, all: bool, moves: Moves) {
         let start = chunks.top();
         let mut collector = Collector { top: chunks.top, end: chunks.end, chunks, moves };
-        roots.trace(all, |root| {
-            if root.0 & POINTER_BIT != 0 {
-                // SAFETY: the root is a valid pointer.
-                unsafe { collector.update(&mut root.0) }
-            }
-        });
+        roots.trace(
+            all,
+            #[inline(always)]
+            |root| {
+                if root.0 & POINTER_BIT != 0 {
+                    // SAFETY: the root is a valid pointer.
+                    unsafe { collector.update(&mut root.0) }
+                }
+            },
+        );
         let Collector { top, end, chunks, moves } = collector;
         let mut scan = start.unwrap_or_else(|| chunks.first());
         let mut collector = Collector { top, end, chunks, moves };
         while scan != collector.top {
             // SAFETY: everything between `scan` and `top` is a copy of a valid object.
-            scan = unsafe { step(scan, |pointer| collector.update(pointer)) };
+            scan = unsafe {
+                step(
+                    scan,
+                    #[inline(always)]
+                    |pointer| collector.update(pointer),
+                )
+            };
         }
         collector.chunks.top = collector.top;
     }
@@ -56,6 +66,8 @@ impl<'a, Moves: Fn(u64) -> bool> Collector<'a, Moves> {
                 } else {
                     let copy = self.allocate(2);
                     copy.cast::<[u64; 2]>().write([first, tail]);
+                    prefetch(first);
+                    prefetch(tail);
                     object.cast::<[u64; 2]>().write([NONE, copy as u64 | TAG_CONS]);
                     copy as u64 | TAG_CONS
                 }
@@ -65,6 +77,7 @@ impl<'a, Moves: Fn(u64) -> bool> Collector<'a, Moves> {
                 let words = 1 + size_in(first);
                 let copy = self.allocate(words);
                 copy_words(object, copy, words);
+                prefetch(*object.add(words - 1));
                 *object = copy as u64 | word & TAG_MASK;
                 *object
             }
@@ -80,5 +93,20 @@ impl<'a, Moves: Fn(u64) -> bool> Collector<'a, Moves> {
         }
         self.top = self.top.wrapping_add(words);
         self.top.wrapping_sub(words)
+    }
+}
+
+/// The scan reaches what a copy points at only later, so fetching can start now. Any word will do.
+#[inline(always)]
+fn prefetch(word: u64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        let address = std::hint::select_unpredictable(
+            word & POINTER_BIT != 0,
+            word as *const i8,
+            (&raw const word).cast(),
+        );
+        std::arch::x86_64::_mm_prefetch(address, std::arch::x86_64::_MM_HINT_T0);
     }
 }

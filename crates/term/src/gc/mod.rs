@@ -20,6 +20,9 @@ use std::ops::Range;
 /// Shared bytes that an old space may gain before they alone cause a major collection.
 const SHARED_BYTES_ALLOWANCE: usize = 1 << 20;
 
+/// The most that an old space may gain beyond doubling, to make major collections rarer.
+const MODEST_WORDS: usize = 1 << 20;
+
 /// Everything outside the heaps that points into them.
 pub trait Roots {
     /// Shows each root to `visit`. Unless `all`, roots unchanged since the last collection may be skipped.
@@ -51,6 +54,12 @@ impl OldSpace {
         self.chunks.words()
     }
 
+    /// Its bytes, and those of the shared binaries that it keeps alive.
+    #[inline]
+    pub fn held_bytes(&self) -> usize {
+        self.words() * 8 + self.shared_bytes
+    }
+
     pub fn capacity_words(&self) -> usize {
         self.chunks.capacity()
     }
@@ -68,11 +77,12 @@ impl OldSpace {
         })
     }
 
-    /// Major once the space has grown by its live size plus `allowance` words, which keeps the work
-    /// of major collections proportional to what is promoted.
+    /// Major once the space has grown by its live size, or by a multiple while that is modest, plus
+    /// `allowance` words. So the work of major collections stays proportional to what is promoted.
     #[inline]
     pub fn due(&self, allowance: usize) -> Generation {
-        let grown = self.words() > 2 * self.words_after_major + allowance
+        let live = self.words_after_major;
+        let grown = self.words() > 2 * live + (2 * live).min(32 * allowance).min(MODEST_WORDS) + allowance
             || self.shared_bytes > 2 * self.shared_bytes_after_major + SHARED_BYTES_ALLOWANCE;
         if grown { Generation::Major } else { Generation::Minor }
     }
