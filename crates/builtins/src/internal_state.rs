@@ -36,6 +36,7 @@ fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) ->
         }
         Some("wait") => {
             cx.node().free_retired();
+            cx.blocking(|| cx.node().finish_deferred());
             Term::OK
         }
         Some("sleep") => {

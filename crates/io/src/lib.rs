@@ -14,6 +14,9 @@ mod sys;
 mod transfer;
 mod tty;
 
+pub use native::encode as native_bytes;
+pub use os::environment;
+pub use poller::{READABLE, Watch};
 pub use signals::on_interrupt;
 
 pub use port::inet::{Carrier, PacketSink};

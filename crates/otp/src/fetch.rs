@@ -1,4 +1,4 @@
-//! Downloads a conda package of Erlang/OTP and unpacks it into a cache.
+//! Downloads the conda packages of Erlang/OTP and OpenSSL, and unpacks them into a cache.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -14,54 +14,81 @@ pub const DEFAULT_CHANNEL_ALIAS: &str = "https://conda.anaconda.org";
 
 const CHANNEL: &str = "conda-forge";
 const PLATFORM: &str = "linux-64";
-const ROOT_IN_PACKAGE: &str = "lib/erlang";
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(60));
 
-/// One build of the `erlang` package.
+/// One build of a conda package.
 pub struct Package<'a> {
+    name: &'a str,
     pub version: &'a str,
     build: &'a str,
     size: u64,
     sha256: &'a str,
+    /// The one file or folder in its `lib` that is kept.
+    kept: &'a str,
 }
 
-/// The build that Purlin uses when the machine has no supported OTP.
-pub const PINNED: Package = Package {
-    version: "27.3.4",
-    build: "pl5321h2aae35d_0",
-    size: 46_274_441,
-    sha256: "e0cd7d43e3556ee4846451c2dd4e93f2e6d40d16d024ba836a0a13f8bb97822c",
-};
+/// What Purlin uses when the machine has no supported OTP. Its `crypto.so` looks for OpenSSL beside the root.
+pub const PINNED: [Package; 2] = [
+    Package {
+        name: "erlang",
+        version: "27.3.4",
+        build: "pl5321h2aae35d_0",
+        size: 46_274_441,
+        sha256: "e0cd7d43e3556ee4846451c2dd4e93f2e6d40d16d024ba836a0a13f8bb97822c",
+        kept: "erlang",
+    },
+    Package {
+        name: "openssl",
+        version: "3.6.5",
+        build: "h781a0a9_0",
+        size: 3_195_299,
+        sha256: "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c",
+        kept: "libcrypto.so.3",
+    },
+];
+
+/// The OTP root of the first package under `cache`. All are fetched from `server` unless they are there.
+pub fn root(packages: &[Package], server: &str, cache: &Path) -> io::Result<PathBuf> {
+    let names: Vec<_> =
+        packages.iter().map(|package| format!("{}-{}", package.name, package.version)).collect();
+    let folder = cache.join(names.join("_"));
+    let root = folder.join(packages[0].kept);
+    if folder.exists() {
+        return Ok(root);
+    }
+    let lock = fs::create_dir_all(cache).and_then(|()| File::create(cache.join("lock")));
+    let lock = lock.map_err(|error| about(cache.display(), error))?;
+    lock.lock()?;
+    // Another process may have done the work while this one waited.
+    if !folder.exists() {
+        let _ = writeln!(
+            io::stderr(),
+            "purlin: fetching Erlang/OTP {} into {}",
+            packages[0].version,
+            root.display()
+        );
+        // Unpacked here and then renamed, so that the folder is either whole or absent.
+        let staging = cache.join("partial");
+        if staging.exists() {
+            fs::remove_dir_all(&staging)?;
+        }
+        fs::create_dir_all(staging.join("kept"))?;
+        for package in packages {
+            let url =
+                format!("{}/{CHANNEL}/{PLATFORM}/{}.conda", server.trim_end_matches('/'), package.stem());
+            let mut archive = tempfile::tempfile_in(cache)?;
+            package.download(&url, &mut archive).map_err(|error| about(&url, error))?;
+            package.unpack(archive, &staging).map_err(|error| about(cache.display(), error))?;
+        }
+        fs::rename(staging.join("kept"), folder)?;
+        fs::remove_dir_all(staging)?;
+    }
+    Ok(root)
+}
 
 impl Package<'_> {
-    /// The package's OTP root under `cache`, fetched from `server` unless it is there already.
-    pub fn root(&self, server: &str, cache: &Path) -> io::Result<PathBuf> {
-        let root = cache.join(format!("otp-{}", self.version));
-        if root.exists() {
-            return Ok(root);
-        }
-        let lock = fs::create_dir_all(cache).and_then(|()| File::create(cache.join("lock")));
-        let lock = lock.map_err(|error| about(cache.display(), error))?;
-        lock.lock()?;
-        // Another process may have done the work while this one waited.
-        if !root.exists() {
-            let _ = writeln!(
-                io::stderr(),
-                "purlin: fetching Erlang/OTP {} into {}",
-                self.version,
-                root.display()
-            );
-            let url = format!("{}/{CHANNEL}/{PLATFORM}/{}.conda", server.trim_end_matches('/'), self.name());
-            let mut archive = tempfile::tempfile_in(cache)?;
-            self.download(&url, &mut archive).map_err(|error| about(&url, error))?;
-            self.unpack(archive, &cache.join("partial"), &root)
-                .map_err(|error| about(cache.display(), error))?;
-        }
-        Ok(root)
-    }
-
-    fn name(&self) -> String {
-        format!("erlang-{}-{}", self.version, self.build)
+    fn stem(&self) -> String {
+        format!("{}-{}-{}", self.name, self.version, self.build)
     }
 
     fn download(&self, url: &str, archive: &mut File) -> io::Result<()> {
@@ -88,16 +115,11 @@ impl Package<'_> {
         Ok(())
     }
 
-    /// Unpacks in `staging` and then renames, so that `root` is either whole or absent.
-    fn unpack(&self, archive: File, staging: &Path, root: &Path) -> io::Result<()> {
-        if staging.exists() {
-            fs::remove_dir_all(staging)?;
-        }
-        let mut archive = zip::ZipArchive::new(archive)?;
-        let files = archive.by_name(&format!("pkg-{}.tar.zst", self.name()))?;
-        tar::Archive::new(zstd::Decoder::new(files)?).unpack(staging)?;
-        fs::rename(staging.join(ROOT_IN_PACKAGE), root)?;
-        fs::remove_dir_all(staging)
+    fn unpack(&self, archive: File, staging: &Path) -> io::Result<()> {
+        let (mut archive, all) = (zip::ZipArchive::new(archive)?, staging.join(self.name));
+        let files = archive.by_name(&format!("pkg-{}.tar.zst", self.stem()))?;
+        tar::Archive::new(zstd::Decoder::new(files)?).unpack(&all)?;
+        fs::rename(all.join("lib").join(self.kept), staging.join("kept").join(self.kept))
     }
 }
 
@@ -125,6 +147,17 @@ mod tests {
         archive.finish().unwrap().into_inner()
     }
 
+    fn packages<'a>(body: &[u8], sha256: &'a str) -> [Package<'a>; 1] {
+        [Package {
+            name: "erlang",
+            version: "1",
+            build: "0",
+            size: body.len() as u64,
+            sha256,
+            kept: "erlang",
+        }]
+    }
+
     /// Answers one request on loopback, so a second download fails.
     fn serve_once(body: Vec<u8>) -> String {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -144,13 +177,13 @@ mod tests {
     fn racing_callers_share_one_download() {
         let (body, cache) = (archive(), tempfile::tempdir().unwrap());
         let sha256 = format!("{:x}", Sha256::digest(&body));
-        let package = Package { version: "1", build: "0", size: body.len() as u64, sha256: &sha256 };
+        let packages = packages(&body, &sha256);
         let server = serve_once(body);
-        fs::create_dir_all(cache.path().join("partial/lib/erlang/left-by-a-killed-run")).unwrap();
+        fs::create_dir_all(cache.path().join("partial/kept/erlang/left-by-a-killed-run")).unwrap();
         thread::scope(|scope| {
             for _ in 0..4 {
                 scope.spawn(|| {
-                    let root = package.root(&server, cache.path()).unwrap();
+                    let root = root(&packages, &server, cache.path()).unwrap();
                     assert_eq!(fs::read(root.join("marker")).unwrap(), b"ok");
                     assert_eq!(fs::read_dir(root).unwrap().count(), 1);
                 });
@@ -161,9 +194,9 @@ mod tests {
     #[test]
     fn a_wrong_checksum_installs_nothing() {
         let (body, cache) = (archive(), tempfile::tempdir().unwrap());
-        let package = Package { version: "1", build: "0", size: body.len() as u64, sha256: PINNED.sha256 };
-        let error = package.root(&serve_once(body), cache.path()).unwrap_err();
+        let packages = packages(&body, PINNED[0].sha256);
+        let error = root(&packages, &serve_once(body), cache.path()).unwrap_err();
         assert!(error.to_string().contains("SHA-256"), "{error}");
-        assert!(!cache.path().join("otp-1").exists());
+        assert!(!cache.path().join("erlang-1").exists());
     }
 }

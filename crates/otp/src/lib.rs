@@ -24,7 +24,7 @@ pub enum Error {
     #[error(
         "cannot fetch Erlang/OTP {version}: {0}\nTo use an install of Erlang/OTP {SUPPORTED_RELEASE} instead, \
          set {ROOT_VARIABLE} to its root or put its erl on PATH",
-        version = fetch::PINNED.version
+        version = fetch::PINNED[0].version
     )]
     Fetch(io::Error),
 }
@@ -62,7 +62,7 @@ pub fn cache() -> io::Result<PathBuf> {
 pub fn pinned() -> Result<Install, Error> {
     let cache = cache().map_err(Error::Fetch)?;
     let server = env::var("CONDA_CHANNEL_ALIAS").unwrap_or_else(|_| fetch::DEFAULT_CHANNEL_ALIAS.into());
-    Install::open(&fetch::PINNED.root(&server, &cache).map_err(Error::Fetch)?)
+    Install::open(&fetch::root(&fetch::PINNED, &server, &cache).map_err(Error::Fetch)?)
 }
 
 /// The value of an environment variable, unless it is unset or empty.

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use purlin_distribution as _;
+use purlin_nif as _;
 use purlin_runtime::code::Instance;
 use purlin_runtime::process::Settings;
 use purlin_runtime::{Config, NameWarnings, Node};

@@ -6,6 +6,7 @@ pub mod clock;
 pub mod code;
 mod config;
 mod context;
+mod deferred;
 mod dictionary;
 mod halt;
 mod idle;

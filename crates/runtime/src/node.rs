@@ -2,6 +2,7 @@
 
 use crate::Config;
 use crate::code::{Code, Mfa};
+use crate::deferred::Deferred;
 use crate::halt::Halt;
 use crate::log::SystemLogger;
 use crate::machine::Machine;
@@ -31,6 +32,7 @@ pub struct Node {
     pub(crate) machine: Machine,
     pub(crate) threads: Threads,
     pub(crate) reclaimer: Reclaimer,
+    pub(crate) deferred: Deferred,
     states: States,
 }
 
@@ -66,6 +68,7 @@ impl Node {
             machine: Machine::new(&config)?,
             threads: Threads::default(),
             reclaimer: Reclaimer::default(),
+            deferred: Deferred::default(),
             config,
         })))
     }

@@ -20,6 +20,7 @@ pub(crate) struct ThreadRecord {
     epoch: AtomicU64,
     is_blocked: AtomicBool,
     in_use: AtomicBool,
+    pub loan: Mutex<Option<crate::process::Loan>>,
     /// Wraps, because one thread may free what another counted.
     pub process_bytes: Tally,
     freed_bytes: Tally,
@@ -54,6 +55,10 @@ impl Threads {
         record.in_use.store(true, Relaxed);
         record.rest();
         record
+    }
+
+    pub fn all(&self) -> Vec<&'static ThreadRecord> {
+        self.records.lock().clone()
     }
 
     /// Starts a new epoch, and returns it.

@@ -5,7 +5,7 @@
 
 use crate::layout::*;
 use crate::shared::Shared;
-use crate::{Error, Heap, Result, Term};
+use crate::{Error, Handle, Heap, Resource, Result, Term};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -181,6 +181,11 @@ impl<'p> Bits<'p> {
         })
     }
 
+    /// The resource that holds the bytes, if it is a `T`.
+    pub fn holder<T: Resource>(self) -> Option<&'p T> {
+        self.owner.as_resource()
+    }
+
     /// The size in bytes of all that it keeps alive.
     pub fn referenced_bytes(self) -> usize {
         match self.owner.shared() {
@@ -322,6 +327,20 @@ impl Heap {
         let start = bytes.as_ptr() as usize * 8;
         let owner = self.counted(Kind::Buffer, Shared::bytes(bytes), [0, 0]);
         self.slice(Kind::Slice, Bits { start, len, owner })
+    }
+
+    /// A binary of the `len` bytes at `start`, which keeps `holder` alive.
+    ///
+    /// # Safety
+    /// While `holder` lives, the bytes must not change, and `Bits::PADDING` more must be readable.
+    pub unsafe fn held_binary<T: Resource>(
+        &self,
+        holder: Handle<T>,
+        start: *const u8,
+        len: usize,
+    ) -> Term<'_> {
+        let owner = holder.into_buffer(self);
+        self.slice(Kind::Slice, Bits { start: start as usize * 8, len: len * 8, owner })
     }
 
     /// A bitstring of `len` bits, zeroed and then set by `fill`.

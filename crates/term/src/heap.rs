@@ -246,6 +246,23 @@ impl Heap {
         }
     }
 
+    /// Takes over the terms of an arena, which stay where they are.
+    pub fn absorb(&self, mut arena: Heap) {
+        assert!(arena.nursery.is_none());
+        let Outside { fragments, adopted, words, counted, counted_bytes, .. } =
+            std::mem::take(arena.outside.get_mut());
+        if words > 0 {
+            self.outside(|outside| {
+                outside.fragments.extend(fragments);
+                outside.adopted.extend(adopted);
+                outside.counted.extend(counted);
+                outside.words += words;
+                outside.counted_bytes += counted_bytes;
+            });
+            self.request_collection();
+        }
+    }
+
     /// Makes the heap give up `object`'s count when the object dies.
     ///
     /// # Safety

@@ -48,5 +48,5 @@ pub use owned::OwnedTerm;
 pub use phash::PortableHash;
 pub use queue::BinaryQueue;
 pub use ranges::RangeAllocator;
-pub use shared::{Handle, Held, Resource, binary_memory};
+pub use shared::{Handle, Held, Resource, WeakHandle, binary_memory};
 pub use term::{Big, Map, Term, View, Word};

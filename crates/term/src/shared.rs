@@ -153,6 +153,46 @@ impl<T: Resource> Handle<T> {
     }
 }
 
+/// A pointer to a resource that does not keep it alive.
+pub struct WeakHandle<T> {
+    shared: Weak<Shared>,
+    number: u64,
+    marker: PhantomData<T>,
+}
+
+impl<T: Resource> Handle<T> {
+    pub fn downgrade(&self) -> WeakHandle<T> {
+        WeakHandle { shared: Arc::downgrade(&self.shared), number: self.number, marker: PhantomData }
+    }
+
+    /// What a slice names as its owner when the resource holds its bytes.
+    pub(crate) fn into_buffer(self, heap: &Heap) -> Term<'_> {
+        heap.counted(Kind::Buffer, self.shared, [0, 0])
+    }
+}
+
+impl<T> WeakHandle<T> {
+    /// The resource, unless it has been dropped.
+    pub fn upgrade(&self) -> Option<Handle<T>> {
+        Some(Handle { shared: self.shared.upgrade()?, number: self.number, marker: PhantomData })
+    }
+
+    /// The reference that the resource's terms compare equal to.
+    pub fn reference(&self) -> Reference {
+        Reference::from_parts(self.number, 0)
+    }
+
+    /// Takes back a handle that was given to `mem::forget`.
+    ///
+    /// # Safety
+    /// There must be such a handle, which no other call has taken back.
+    pub unsafe fn reclaim(&self) -> Handle<T> {
+        // SAFETY: the forgotten handle's count is still held.
+        let shared = unsafe { Arc::from_raw(self.shared.as_ptr()) };
+        Handle { shared, number: self.number, marker: PhantomData }
+    }
+}
+
 impl<T> Clone for Handle<T> {
     fn clone(&self) -> Self {
         Handle { shared: self.shared.clone(), number: self.number, marker: PhantomData }

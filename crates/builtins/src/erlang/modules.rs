@@ -1,7 +1,6 @@
 //! Loading, inspecting and purging modules.
 
 use parking_lot::Mutex;
-use purlin_runtime::bif::DECLARED;
 use purlin_runtime::code::{Instance, Mfa, Purge, Refusal};
 use purlin_runtime::{Context, bif};
 use purlin_term::external::{self, DecodeOptions};
@@ -152,7 +151,8 @@ fn module_info_item(cx: &Context, module: Atom, item: Atom) -> Result<Term<'_>> 
         "exports" => Ok(named(&mut beam.exports.iter().rev().copied())),
         "functions" => Ok(named(&mut all())),
         "nifs" => Ok(named(&mut all().filter(|&number| {
-            beam.functions[number as usize].is_nif && cx.node().is_builtin(instance.function(number))
+            instance.is_replaced(number)
+                || beam.functions[number as usize].is_nif && cx.node().is_builtin(instance.function(number))
         }))),
         "attributes" => decoded(&beam.attributes),
         "compile" => decoded(&beam.compile_info),
@@ -171,14 +171,4 @@ fn beamfile_chunk<'p>(cx: &'p Context, file: Cow<[u8]>, id: Vec<u8>) -> Result<T
 #[bif(erts_internal:beamfile_module_md5/1, effect = Pure, needs = Nothing)]
 fn beamfile_module_md5<'p>(cx: &'p Context, file: Cow<[u8]>) -> Term<'p> {
     purlin_beam::md5(&file).map_or(Term::UNDEFINED, |md5| cx.binary(&md5))
-}
-
-/// The NIFs that ERTS links in are declared as BIFs of their modules, so nothing is left to load.
-#[bif(erlang:load_nif/2, effect = Reads, needs = Os)]
-fn load_nif<'p>(cx: &'p Context, _library: Term, _info: Term) -> Term<'p> {
-    let caller = cx.current_function().as_array().and_then(|[module, _, _]| module.atom_name());
-    if DECLARED.iter().any(|bif| Some(bif.module) == caller) {
-        return Term::OK;
-    }
-    cx.term((Atom::ERROR, (atom!(load_failed), cx.string("Purlin does not implement NIF libraries"))))
 }

@@ -10,14 +10,22 @@ use purlin_runtime::{Context, SLICE, bif, clock};
 use purlin_term::{Atom, Error, Host, Result, Term, atom, number};
 use std::sync::atomic::Ordering::Relaxed;
 
-const OTP_RELEASE: u8 = 27;
+/// The release of OTP that Purlin runs.
+pub const OTP_RELEASE: u8 = 27;
+
+/// The major and minor version of the `erl_nif` interface.
+pub const NIF_VERSION: (i32, i32) = (2, 17);
+
+/// The modules that have opened a native library.
+#[derive(Default)]
+pub struct Taints(pub parking_lot::Mutex<Vec<Atom>>);
 
 #[bif(erlang:system_info/1, effect = Reads, needs = Node)]
 fn system_info<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     let Some(name) = item.atom_name() else { return with_argument(cx, item) };
     let groups = [counts, schedulers, identity, time, process_defaults, fixed, reports::report];
     groups.iter().find_map(|group| group(cx, name)).ok_or_else(|| match name {
-        "check_io" | "compile_info" | "nif_version" | "delayed_node_table_gc" => {
+        "check_io" | "compile_info" | "delayed_node_table_gc" => {
             cx.not_implemented((atom!(system_info), item))
         }
         _ => Error::Badarg,
@@ -224,7 +232,9 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "allocator" => return Some(cx.term((Atom::UNDEFINED, Term::NIL, Term::NIL, Term::NIL))),
         "c_compiler_used" => return Some(cx.term((Atom::UNDEFINED, Atom::UNDEFINED))),
         "driver_version" => return Some(cx.string("3.3")),
-        "ethread_info" | "alloc_util_allocators" | "taints" => return Some(Term::NIL),
+        "ethread_info" | "alloc_util_allocators" => return Some(Term::NIL),
+        "taints" => return Some(cx.list(cx.node().state::<Taints>().0.lock().iter().copied())),
+        "nif_version" => return Some(cx.string(&format!("{}.{}", NIF_VERSION.0, NIF_VERSION.1))),
         _ => return None,
     };
     Some(Atom::builtin(atom).into())

@@ -1,6 +1,6 @@
 //! Erlang's clocks and those of the OS. The native unit is the nanosecond.
 
-use purlin_runtime::{Context, bif, clock};
+use purlin_runtime::{Context, Node, bif, clock};
 use purlin_term::{Error, Result, Term, number};
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
@@ -70,7 +70,8 @@ fn time_unit() -> i64 {
     NANOS_PER_SECOND
 }
 
-fn timestamp_of(micros: i64) -> Timestamp {
+/// Microseconds in the form of `erlang:timestamp/0`.
+pub fn timestamp_of(micros: i64) -> Timestamp {
     (micros / 1_000_000_000_000, micros / 1_000_000 % 1_000_000, micros % 1_000_000)
 }
 
@@ -90,7 +91,12 @@ struct LastNow(AtomicI64);
 
 #[bif(erlang:now/0, effect = Writes, needs = Nothing)]
 fn now(cx: &Context) -> Timestamp {
-    let last = &cx.node().state::<LastNow>().0;
+    next_now(cx.node())
+}
+
+/// As `erlang:now/0`.
+pub fn next_now(node: &Node) -> Timestamp {
+    let last = &node.state::<LastNow>().0;
     last.fetch_max(clock::system_nanos() / 1000 - 1, Relaxed);
     timestamp_of(last.fetch_add(1, Relaxed) + 1)
 }

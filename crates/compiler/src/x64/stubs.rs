@@ -102,6 +102,22 @@ pub fn return_to_caller() -> Compiled {
     assemble(Assembler::ret)
 }
 
+/// Where the displacement of a `detour` is.
+pub const DETOUR_SITE: usize = 1;
+
+/// A jump that can be redirected.
+pub fn detour(target: usize) -> Compiled {
+    assemble(|a| a.go_far(false, target))
+}
+
+/// Enters `gate` as a call through the record at `callee` does.
+pub fn thunk(callee: usize, gate: usize) -> Compiled {
+    assemble(|a| {
+        a.mov_constant(RAX, callee as u64);
+        a.go_far(false, gate);
+    })
+}
+
 /// Calls the native at `function`. If it fails and `raise` is given, control goes to that gate.
 pub fn trampoline(layout: ContextLayout, native: Native, function: usize, raise: Option<usize>) -> Compiled {
     assemble(|a| {

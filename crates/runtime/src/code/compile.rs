@@ -1,11 +1,11 @@
 //! Compiling a function at its first call, and linking the calls that waited for it.
 #![allow(unsafe_code)]
 
-use super::{Instance, Mfa};
+use super::{Foreign, ForeignLibrary, Instance, Mfa};
 use crate::machine::{Blob, Origin};
 use crate::{Context, Node};
 use hashbrown::HashMap;
-use purlin_compiler::{Callable, ContextLayout, Environment, Gate, Native};
+use purlin_compiler::{Callable, ContextLayout, Environment, Gate, Native, stubs};
 use purlin_term::segment::Segment;
 use purlin_term::{Error, Heap, Result, Term, atom};
 use std::io::Write;
@@ -18,6 +18,10 @@ pub(super) struct Functions {
     compiled: HashMap<u32, (Addresses, Blob)>,
     /// The calls to each function that is not compiled yet.
     waiting: HashMap<u32, Vec<usize>>,
+    /// The jump through which each replaceable function is entered.
+    detours: HashMap<u32, Blob>,
+    /// The thunk of each function that a library has replaced.
+    replaced: HashMap<u32, Blob>,
     segments: Vec<Box<[Segment]>>,
     /// `{file, Name}` by file number.
     files: HashMap<u32, Term<'static>>,
@@ -54,6 +58,9 @@ impl Instance {
         if let Some(&(addresses, _)) = functions.compiled.get(&number) {
             return Ok(addresses);
         }
+        if let Some(thunk) = functions.replaced.get(&number) {
+            return Ok(Addresses { entry: thunk.range.start, fun_entry: thunk.range.start });
+        }
         let (started, mfa, space) = (Instant::now(), self.function(number), node.machine.space);
         let mut linker = Linker { node, instance: self, functions: &mut functions, is_full: false };
         let mut compiled = purlin_compiler::compile(&self.beam, number, &mut linker);
@@ -70,7 +77,12 @@ impl Instance {
             let code = purlin_compiler::disassemble(blob.code(), blob.range.start);
             _ = std::io::stderr().write_all(format!("== {mfa}\n{ir}-- machine code\n{code}").as_bytes());
         }
-        let addresses = Addresses { entry: blob.range.start + entry, fun_entry: blob.range.start };
+        let mut addresses = Addresses { entry: blob.range.start + entry, fun_entry: blob.range.start };
+        if self.is_replaceable(number) && entry == 0 {
+            let detour = space.install_bare(mfa, stubs::detour(addresses.entry)).ok_or(Error::SystemLimit)?;
+            addresses = Addresses { entry: detour.range.start, fun_entry: detour.range.start };
+            functions.detours.insert(number, detour);
+        }
         for (offset, callee) in links {
             functions.waiting.entry(callee).or_default().push(blob.range.start + offset as usize);
         }
@@ -82,6 +94,39 @@ impl Instance {
         node.machine.functions_compiled.fetch_add(1, Relaxed);
         node.machine.compile_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
         Ok(addresses)
+    }
+
+    /// Makes every call to these replaceable functions, by number, go to a library. Fails, changing
+    /// nothing, if memory for code has run out.
+    pub fn replace(
+        &self,
+        node: &'static Node,
+        library: &'static dyn ForeignLibrary,
+        replacements: &[(u32, &'static Foreign)],
+    ) -> Result<()> {
+        let space = node.machine.space;
+        let thunk = |&(number, foreign): &(u32, &'static Foreign)| {
+            let code = stubs::thunk(std::ptr::from_ref(foreign) as usize, node.machine.stubs.call_foreign);
+            Some((number, space.install_bare(foreign.name, code)?))
+        };
+        let thunks: Vec<_> =
+            replacements.iter().map(thunk).collect::<Option<_>>().ok_or(Error::SystemLimit)?;
+        let mut functions = self.functions.lock();
+        for (number, thunk) in thunks {
+            let detour = functions.detours.get(&number).map(|detour| detour.range.start + stubs::DETOUR_SITE);
+            for site in functions.waiting.remove(&number).into_iter().flatten().chain(detour) {
+                // SAFETY: the site is a link in this module, whose lock is held.
+                unsafe { space.redirect(site, thunk.range.start) };
+            }
+            functions.replaced.insert(number, thunk);
+        }
+        self.library.get_or_init(|| library);
+        Ok(())
+    }
+
+    /// Whether a library has replaced function number `number`.
+    pub fn is_replaced(&self, number: u32) -> bool {
+        self.functions.lock().replaced.contains_key(&number)
     }
 }
 
@@ -144,7 +189,8 @@ impl<'m> Environment<'m> for Linker<'m, '_> {
         match self.functions.compiled.get(&number) {
             _ if self.node.is_builtin(mfa) => self.named(mfa),
             Some((addresses, _)) => Callable::Code(addresses.entry),
-            None => Callable::Pending,
+            None => (self.functions.replaced.get(&number))
+                .map_or(Callable::Pending, |thunk| Callable::Code(thunk.range.start)),
         }
     }
 

@@ -1,15 +1,15 @@
 //! One version of a module: validated, with its atoms and literals made, and compiled as it is used.
 
-use super::Mfa;
 use super::compile::Functions;
+use super::{ForeignLibrary, Mfa};
 use crate::{Node, Subnode};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use purlin_beam::Module;
 use purlin_term::external::{self, DecodeOptions};
 use purlin_term::literal::LiteralArea;
-use purlin_term::{Atom, Callee, Error, Heap, Lambda, Result, Term};
-use std::sync::Arc;
+use purlin_term::{Atom, Callee, Error, Heap, Lambda, Result, Term, atom};
+use std::sync::{Arc, OnceLock};
 
 pub struct Instance {
     pub(super) subnode: &'static Subnode,
@@ -20,6 +20,11 @@ pub struct Instance {
     /// Function numbers.
     exports: HashMap<(Atom, u8), u32>,
     pub(super) functions: Mutex<Functions>,
+    /// Whether it calls `erlang:load_nif/2`.
+    pub(super) loads_library: bool,
+    /// Whether it says which functions a library may replace.
+    pub(super) declares_nifs: bool,
+    pub(super) library: OnceLock<&'static dyn ForeignLibrary>,
 }
 
 /// Why a file is not loaded.
@@ -60,6 +65,12 @@ impl Instance {
             exports: exported.collect(),
             literals: literals_of(node, &mut beam)?,
             functions: Mutex::default(),
+            loads_library: beam
+                .imports
+                .iter()
+                .any(|import| atoms[import.function as usize] == atom!(load_nif)),
+            declares_nifs: beam.functions.iter().any(|function| function.is_nif),
+            library: OnceLock::new(),
             atoms,
             beam,
         };

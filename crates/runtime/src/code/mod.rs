@@ -5,10 +5,12 @@
 
 mod compile;
 mod entries;
+mod foreign;
 mod instance;
 mod versions;
 
 pub(crate) use entries::{Entry, ExportCache};
+pub use foreign::{CallingVersion, Foreign, ForeignCall, ForeignLibrary};
 pub use instance::{Instance, LoadError};
 pub(crate) use versions::Link;
 pub use versions::{Purge, Refusal};

@@ -1,6 +1,6 @@
 //! The current and old versions of each module: loading, deleting, purging and linking.
 
-use super::{Code, Instance, Mfa};
+use super::{CallingVersion, Code, Instance, Mfa};
 use crate::{Context, Node, Subnode};
 use purlin_term::{Atom, Callee, Result};
 use std::sync::Arc;
@@ -252,6 +252,7 @@ impl Subnode {
         drop(modules);
         if let Some(instance) = purged {
             instance.literals.iter().for_each(|area| node.release_area(area.clone()));
+            instance.library().inspect(|library| library.purged());
             node.retire(instance);
         }
     }
@@ -270,13 +271,32 @@ impl Node {
 }
 
 impl Context {
+    /// The version of the module whose code has called the running BIF.
+    pub fn calling_version(&self) -> Option<CallingVersion> {
+        let frame = self.frames().next()?;
+        let (trial, current, old) =
+            self.subnode().with_versions(frame.record.origin.mfa.module, |versions| {
+                (versions.trial.clone(), versions.current.clone(), versions.old.clone())
+            });
+        let is_old = old.as_ref().is_some_and(|old| old.functions.lock().contains(frame.return_address));
+        let (instance, previous) = match (trial, current) {
+            _ if is_old => (old?, None),
+            (Some(trial), current) => (trial, current.or(old)),
+            (None, current) => (current?, old),
+        };
+        Some(CallingVersion { instance, previous, is_old })
+    }
+
     /// Whether the running process is in the old code of `module`, or in a failed trial being purged.
-    pub fn uses_old_code(&mut self, module: Atom) -> bool {
+    pub fn uses_old_code(&self, module: Atom) -> bool {
         let doomed = self.subnode().with_versions(module, |versions| match versions.purging {
             Some(Purge::Trial) => versions.trial.clone(),
             _ => versions.old.clone(),
         });
         doomed.is_some_and(|instance| {
+            if self.foreign_call().is_some_and(|foreign| foreign.owner.as_ptr() == Arc::as_ptr(&instance)) {
+                return true;
+            }
             let (functions, mut previous) = (instance.functions.lock(), 0);
             self.frames().any(|frame| {
                 let is_new = std::mem::replace(&mut previous, frame.return_address) != previous;

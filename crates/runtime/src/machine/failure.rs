@@ -2,7 +2,7 @@
 
 use crate::Context;
 use crate::bif::Bif;
-use crate::code::Mfa;
+use crate::code::{Foreign, Mfa};
 use purlin_term::{Atom, Callee, Error, Fun, IntoTerm, Term, Word, atom};
 use std::cell::Cell;
 
@@ -144,6 +144,20 @@ impl Context {
     /// Makes the BIF raise with this stack trace.
     pub fn raise_with_trace<'p>(&'p self, class: Class, reason: Term<'p>, trace: Term<'p>) -> Error {
         self.fail(class, reason, Top::Complete(trace.word()))
+    }
+
+    /// Makes a foreign function raise an error, with `entry` on top of the stack trace.
+    pub fn error_at<'p>(&'p self, reason: Term<'p>, entry: Term<'p>) -> Error {
+        self.fail(Class::Error, reason, Top::Entries(self.cons(entry, Term::NIL).word()))
+    }
+
+    /// Makes a foreign function go on as another, which takes as many arguments as are given.
+    pub fn continue_as<'p>(&'p self, foreign: &'static Foreign, arguments: &[Term<'p>]) -> Error {
+        let callee = &foreign.entry.callee;
+        if self.set_arguments(arguments.iter().copied()) != callee.arity.into() {
+            return Error::Badarg;
+        }
+        self.pend(Pending::Call { callee, closure: Word::NIL })
     }
 
     /// The error for calling what is no fun of as many arguments as there are in the list.

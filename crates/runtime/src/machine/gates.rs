@@ -5,12 +5,13 @@
 use super::failure::{Pending, Top};
 use super::{Class, Resume};
 use crate::bif::{Argument, Outcome};
-use crate::code::{Entry, Instance, Link, Mfa};
+use crate::code::{Entry, Foreign, Instance, Link, Mfa};
 use crate::context::BUSY_ALLOWANCE;
 use crate::{Context, scheduler};
 use purlin_compiler::{ARGUMENT_REGISTERS, NATIVE_REGISTERS};
 use purlin_term::layout::NONE;
 use purlin_term::{Atom, Callee, Error, OwnedTerm, Term, Word, atom};
+use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Acquire;
 
 pub type Function = extern "C" fn(&mut Context) -> usize;
@@ -123,6 +124,28 @@ pub extern "C" fn call_bif(cx: &mut Context) -> usize {
         Outcome(result) => {
             cx.registers.general[0] = result;
             cx.go_on(Resume::Return { registers: 1 })
+        }
+    }
+}
+
+/// A function of a native library.
+pub extern "C" fn call_foreign(cx: &mut Context) -> usize {
+    // SAFETY: only the record of a foreign function leads here, and it is in this register.
+    let foreign = unsafe { &*(cx.registers.callee as *const Foreign) };
+    let arity = usize::from(foreign.entry.callee.arity);
+    cx.body_mut().resume = Resume::Call(&foreign.entry.callee);
+    let arguments: SmallVec<[Term; ARGUMENT_REGISTERS]> = (0..arity).map(|at| cx.call_argument(at)).collect();
+    cx.charge(1);
+    let outcome = foreign.work.call(cx, &arguments).map(Term::bits);
+    drop(arguments);
+    match outcome {
+        Ok(result) => {
+            cx.registers.general[0] = result;
+            cx.go_on(Resume::Return { registers: 1 })
+        }
+        Err(error) => {
+            cx.body_mut().resume = Resume::Return { registers: 0 };
+            cx.raise_plain(error)
         }
     }
 }

@@ -70,6 +70,8 @@ pub(crate) struct Stubs {
     pub resolve: usize,
     /// Where a BIF's `Callee` points.
     pub call_bif: usize,
+    /// Where the `Callee` of a library's function points.
+    pub call_foreign: usize,
     /// The return address at the bottom of each stack.
     pub process_end: usize,
     /// The return address that marks frames which a minor collection need not scan.
@@ -110,6 +112,7 @@ impl Machine {
             raise: gate("raise", gates::raise, false)?,
             resolve: gate("resolve", gates::resolve, false)?,
             call_bif: gate("call_bif", gates::call_bif, false)?,
+            call_foreign: gate("call_foreign", gates::call_foreign, false)?,
             process_end: gate("process_end", gates::process_end, false)?,
             barrier: gate("barrier", gates::barrier, false)?,
         };

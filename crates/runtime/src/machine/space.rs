@@ -100,6 +100,11 @@ impl CodeSpace {
         self.place(code.code, &code.relocations, format_args!("purlin::{name}")).map(|range| range.start)
     }
 
+    /// Places code that has no safe point.
+    pub fn install_bare(&'static self, mfa: Mfa, code: Compiled) -> Option<Blob> {
+        self.install(mfa, code, |_| Origin { mfa, file: Term::NIL, line: 0 })
+    }
+
     /// Places a function. `origin` gives the position of a `line` operand.
     pub fn install(
         &'static self,

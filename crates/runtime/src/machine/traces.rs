@@ -112,6 +112,9 @@ impl Context {
 
     /// `{M, F, A}` or `undefined`.
     pub fn current_function(&self) -> Term<'_> {
+        if let Some(foreign) = self.foreign_call() {
+            return self.term(foreign.name);
+        }
         match (self.frames().next(), self.body().resume) {
             (Some(frame), _) => self.term(frame.record.origin.mfa),
             (None, Resume::Hibernate(_)) => self.term((atom!(erlang), atom!(hibernate), 3)),

@@ -13,7 +13,7 @@ use super::slot::Roused;
 use super::{Process, Signals, table};
 use crate::sync::Guard;
 use crate::{Context, Node, Stored, Subnode};
-use purlin_term::{Pid, PortId, Term, atom};
+use purlin_term::{Heap, Pid, PortId, Term, atom};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -21,6 +21,11 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 pub trait Owned: Send + Sync {
     /// Called on any thread, before the owner's links and monitors fire.
     fn owner_exited(self: Arc<Self>, node: &'static Node, owner: Pid);
+
+    /// What `monitored_by` shows, if it stands for a monitor.
+    fn watcher<'p>(&self, _heap: &'p Heap) -> Option<Term<'p>> {
+        None
+    }
 }
 
 /// The links and monitors of a dead process or port, which are still to fire.

@@ -6,6 +6,7 @@
 mod exit;
 mod freeze;
 mod inbox;
+mod inspection;
 mod links;
 mod monitors;
 mod names;
@@ -21,6 +22,8 @@ mod tasks;
 pub use exit::Owned;
 pub use freeze::Frozen;
 pub use inbox::{Link, Message, Messages};
+pub use inspection::Inspection;
+pub(crate) use inspection::Loan;
 pub use monitors::{MonitorOptions, Unalias, Watched};
 pub(crate) use names::Names;
 pub use relations::Peer;

@@ -186,6 +186,17 @@ impl Process {
         self.lock().watchers()
     }
 
+    /// The resources that monitor it, once for each monitor.
+    pub fn watched_by<'p>(&self, heap: &'p Heap) -> Vec<Term<'p>> {
+        let signals = self.lock();
+        signals
+            .rare
+            .iter()
+            .flat_map(|rare| rare.owned.values())
+            .filter_map(|owned| owned.watcher(heap))
+            .collect()
+    }
+
     /// The kind and the item of each of its monitors.
     pub fn monitors<'p>(&self, heap: &'p Heap) -> Vec<(Atom, Term<'p>)> {
         let signals = self.lock();

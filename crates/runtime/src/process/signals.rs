@@ -38,6 +38,7 @@ pub(super) struct Rare {
     /// In place of `Signals::parent`, if another node asked for the process.
     pub remote_parent: Option<Stored>,
     pub tasks: Vec<Task>,
+    pub inspections: Vec<super::Inspection>,
     /// How many processes keep this one suspended.
     pub suspenders: usize,
     /// The hold on a suspended process.

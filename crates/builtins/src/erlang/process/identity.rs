@@ -1,7 +1,7 @@
 //! Pids, registered names, group leaders, references and unique integers.
 
 use super::{Place, each_option, local_pid, locate};
-use purlin_runtime::{Context, Peer, bif};
+use purlin_runtime::{Context, Node, Peer, bif};
 use purlin_term::layout::SMALL_MIN;
 use purlin_term::{Atom, Error, Pid, Reference, Result, Term, atom};
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
@@ -100,20 +100,25 @@ fn unique_integer() -> i64 {
 
 #[bif(erlang:unique_integer/1, effect = Writes, needs = Nothing)]
 fn unique_integer_with(cx: &Context, modifiers: Term) -> Result<i64> {
-    let (mut first, mut is_monotonic) = (FIRST_UNIQUE, false);
+    let (mut is_positive, mut is_monotonic) = (false, false);
     each_option(modifiers, |modifier| {
         match modifier.atom_name()? {
-            "positive" => first = 1,
+            "positive" => is_positive = true,
             "monotonic" => is_monotonic = true,
             _ => return None,
         }
         Some(())
     })
     .ok_or(Error::Badarg)?;
+    Ok(next_unique_integer(cx.node(), is_positive, is_monotonic))
+}
+
+/// As `erlang:unique_integer/1`.
+pub fn next_unique_integer(node: &Node, is_positive: bool, is_monotonic: bool) -> i64 {
     let count = if is_monotonic {
-        cx.node().state::<MonotonicIntegers>().0.fetch_add(1, SeqCst)
+        node.state::<MonotonicIntegers>().0.fetch_add(1, SeqCst)
     } else {
         Reference::unique().number() as i64
     };
-    Ok(first + count)
+    count + if is_positive { 1 } else { FIRST_UNIQUE }
 }

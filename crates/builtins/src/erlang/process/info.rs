@@ -59,7 +59,7 @@ fn reader(item: Term) -> Option<Reader> {
         }),
         "monitors" => Signals(|heap, process| heap.list(process.monitors(heap))),
         "monitored_by" => Signals(|heap, process| {
-            let local = process.monitored_by().into_iter().map(Term::from);
+            let local = process.monitored_by().into_iter().map(Term::from).chain(process.watched_by(heap));
             heap.list(local.chain(process.related_remotely(Relation::Watching, heap)))
         }),
         "trap_exit" => Signals(|_, process| process.traps_exits().into()),

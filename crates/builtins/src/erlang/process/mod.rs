@@ -2,7 +2,7 @@
 
 pub(super) mod flags;
 mod halt;
-mod identity;
+pub(crate) mod identity;
 mod info;
 mod monitors;
 mod nodes;

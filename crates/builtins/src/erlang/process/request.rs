@@ -34,6 +34,13 @@ impl Reply {
         }
     }
 
+    /// As `ask`, for work that moves no term. A process in a dirty NIF answers at once.
+    pub fn inspect(mut self, target: Option<Pid>, work: impl FnOnce(&Context) -> Term<'_> + Send + 'static) {
+        if let Some(target) = target {
+            self.node.inspect(target, self.priority, Box::new(move |cx| self.give(work(cx))));
+        }
+    }
+
     fn give(&mut self, answer: Term) {
         self.answer = Stored::new(answer);
     }
@@ -53,10 +60,10 @@ pub(super) fn request(
     cx: &Context,
     target: Pid,
     if_dead: Atom,
-    work: impl FnOnce(&mut Context) -> Term<'_> + Send + 'static,
+    work: impl FnOnce(&Context) -> Term<'_> + Send + 'static,
 ) -> Term<'_> {
     let reference = cx.term(Reference::unique());
-    Reply::new(cx, cx.pid(), &[reference], if_dead).ask(Some(target), work);
+    Reply::new(cx, cx.pid(), &[reference], if_dead).inspect(Some(target), work);
     reference
 }
 

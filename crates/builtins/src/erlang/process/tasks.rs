@@ -63,7 +63,7 @@ fn request_system_task_for(
         }
         Some("check_process_code") => {
             let module = argument.decode()?;
-            reply().ask(target, move |cx| cx.uses_old_code(module).into());
+            reply().inspect(target, move |cx| cx.uses_old_code(module).into());
         }
         _ => return Err(Error::Badarg),
     }

@@ -1,0 +1,159 @@
+//! Environments: where a library makes terms, and what a call leaves for the runtime to do.
+
+use crate::abi::{CTerm, Out, Unused};
+use crate::library::Library;
+use crate::load::Loading;
+use purlin_runtime::code::Foreign;
+use purlin_runtime::{Context, Process};
+use purlin_term::{Heap, IntoTerm, Term, atom};
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::ffi::{c_int, c_void};
+
+/// An `ErlNifEnv`.
+pub struct Env<'e> {
+    /// Absent if the environment is independent, and so has an `Arena` around it.
+    heap: Option<&'e Heap>,
+    /// The calling process.
+    pub process: Option<&'static Process>,
+    /// Its context, unless the call is dirty.
+    pub cx: Option<&'e Context>,
+    pub library: Option<&'static Library>,
+    /// Present in `load` and `upgrade`.
+    pub loading: Option<&'e Loading>,
+    pub exception: Cell<Option<CTerm>>,
+    /// The function that the call goes on as, and a tuple of its arguments.
+    pub next: Cell<Option<(&'static Foreign, CTerm)>>,
+    /// What the library may point into for as long as the environment's terms last.
+    kept: RefCell<Vec<Box<dyn Any>>>,
+}
+
+/// A process-independent environment.
+#[repr(C)]
+struct Arena {
+    env: Env<'static>,
+    heap: Heap,
+}
+
+impl<'e> Env<'e> {
+    #[inline]
+    fn on(heap: Option<&'e Heap>, library: Option<&'static Library>) -> Env<'e> {
+        Env {
+            heap,
+            process: None,
+            cx: None,
+            library,
+            loading: None,
+            exception: Cell::new(None),
+            next: Cell::new(None),
+            kept: RefCell::default(),
+        }
+    }
+
+    /// For a callback, or for a dirty call by `process`.
+    pub fn apart(heap: &'e Heap, library: &'static Library, process: Option<&'static Process>) -> Env<'e> {
+        Env { process, ..Env::on(Some(heap), Some(library)) }
+    }
+
+    /// For a call by the running process.
+    #[inline]
+    pub fn bound(cx: &'e Context, library: &'static Library) -> Env<'e> {
+        Env { process: Some(cx.process()), cx: Some(cx), ..Env::on(Some(cx), Some(library)) }
+    }
+
+    #[inline]
+    pub fn heap(&self) -> &Heap {
+        // SAFETY: an environment with no heap is the first field of an `Arena`.
+        self.heap.unwrap_or_else(|| unsafe { &(*std::ptr::from_ref(self).cast::<Arena>()).heap })
+    }
+
+    pub fn is_independent(&self) -> bool {
+        self.heap.is_none()
+    }
+
+    #[inline]
+    pub fn make<'p>(&'p self, value: impl IntoTerm<'p>) -> CTerm {
+        self.heap().term(value).into()
+    }
+
+    pub fn keep(&self, value: impl Any) {
+        self.kept.borrow_mut().push(Box::new(value));
+    }
+
+    pub fn raise(&self, reason: Term) -> CTerm {
+        self.exception.set(Some(reason.into()));
+        CTerm::NONE
+    }
+
+    pub fn badarg(&self) -> CTerm {
+        self.raise(atom!(badarg).into())
+    }
+
+    /// Whether it belongs to a process that has been killed.
+    pub fn is_orphan(&self) -> bool {
+        self.process.is_some_and(|process| !process.is_alive())
+    }
+}
+
+/// An independent environment that a function empties or frees, or null.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Independent(*mut Arena);
+
+impl Independent {
+    pub const NONE: Independent = Independent(std::ptr::null_mut());
+
+    /// Drops its terms. Some libraries pass the caller's environment here, which is left as it is.
+    pub fn clear(self) {
+        // SAFETY: the library is not using the environment meanwhile.
+        unsafe {
+            if self.0.cast::<Env>().as_ref().is_some_and(Env::is_independent) {
+                (*self.0).env = Env::on(None, None);
+                (*self.0).heap.clear();
+            }
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_alloc_env() -> Independent {
+    Independent(Box::into_raw(Box::new(Arena { env: Env::on(None, None), heap: Heap::new() })))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_free_env(_env: Option<Box<Arena>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_clear_env(env: Independent) {
+    env.clear();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_priv_data(env: &Env) -> *mut c_void {
+    env.library.map_or(std::ptr::null_mut(), Library::private_data)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_make_copy(env: &Env, term: CTerm) -> CTerm {
+    env.heap().copy(term.get()).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_make_badarg(env: &Env) -> CTerm {
+    env.badarg()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_raise_exception(env: &Env, reason: CTerm) -> CTerm {
+    env.raise(reason.get())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_has_pending_exception(env: &Env, reason: Out<CTerm>) -> c_int {
+    reason.give(env.exception.get())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_is_exception(_: Unused, term: CTerm) -> c_int {
+    (term == CTerm::NONE).into()
+}
