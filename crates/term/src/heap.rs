@@ -309,7 +309,7 @@ impl Heap {
     }
 
     /// A tuple. The caller keeps to `MAX_TUPLE_ARITY`.
-    #[inline]
+    #[inline(always)]
     pub fn tuple<'p>(&'p self, elements: &[Term<'p>]) -> Term<'p> {
         self.draft_from(Kind::Tuple, &[elements]).finish()
     }
@@ -321,7 +321,7 @@ impl Heap {
     }
 
     /// A tuple of all the parts joined, to be changed before it is finished.
-    #[inline]
+    #[inline(always)]
     pub fn draft_tuple_from<'p>(&'p self, parts: &[&[Term<'p>]]) -> Draft<'p> {
         self.draft_from(Kind::Tuple, parts)
     }
@@ -334,13 +334,13 @@ impl Heap {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn draft_from<'p>(&'p self, kind: Kind, parts: &[&[Term<'p>]]) -> Draft<'p> {
         let size = parts.iter().map(|part| part.len()).sum();
         self.draft_joined(kind.header(size), kind.tag(), parts)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn draft_joined<'p>(&'p self, header: u64, tag: u64, parts: &[&[Term<'p>]]) -> Draft<'p> {
         let fill = |mut fields: &mut [MaybeUninit<Term<'p>>]| {
             for part in parts {
@@ -359,7 +359,7 @@ impl Heap {
 
     /// # Safety
     /// `fill` must initialise every field.
-    #[inline]
+    #[inline(always)]
     unsafe fn draft_with<'p>(
         &'p self,
         header: u64,

@@ -90,12 +90,12 @@ impl Pieces {
                         Some(&Operand::List(list)) => code.operands(list),
                         _ => &[],
                     };
-                    successors.extend(operands.iter().chain(list.iter().rev()).filter_map(|operand| {
-                        match *operand {
+                    successors.extend(list.iter().rev().chain(operands).filter_map(
+                        |operand| match *operand {
                             Operand::Label(label) if label != 0 => Some(label),
                             _ => None,
-                        }
-                    }));
+                        },
+                    ));
                 }
             }
             if open {

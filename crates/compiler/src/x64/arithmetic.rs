@@ -64,21 +64,39 @@ impl<'a, 'm> Emitter<'a, 'm> {
 
     /// A register that holds the first operand and may be changed: the target if that loses nothing.
     fn accumulator(&mut self, site: &Site, can_fail: bool) -> Reg {
-        let holds_second =
-            site.result.is_some_and(|result| site.source(1) == Source::Place(Place::Register(result)));
-        let register = if site.result_is_free || !can_fail && !holds_second { site.target() } else { RAX };
+        let register =
+            if site.result_is_free || !can_fail && !site.is_in_target(1) { site.target() } else { RAX };
         self.load(register, site.source(0));
         register
     }
 
     fn simple(&mut self, slow: &mut Slow, op: Alu) -> Reg {
-        let overflows = matches!(op, Alu::Add | Alu::Sub) && !slow.site.result_is_small;
-        let result = self.accumulator(slow.site, overflows);
-        self.combine(op, result, slow.site.source(1), RCX);
+        let site = slow.site;
+        let overflows = matches!(op, Alu::Add | Alu::Sub) && !site.result_is_small;
+        let other = match (site.is_in_target(0), site.is_in_target(1)) {
+            (true, false) => site.source(1),
+            (false, true) if op != Alu::Sub => site.source(0),
+            _ => {
+                let result = self.accumulator(site, overflows);
+                self.combine(op, result, site.source(1), RCX);
+                if overflows {
+                    slow.take_on_overflow(self);
+                }
+                return result;
+            }
+        };
+        // In place. After an overflow the operand is put back for the slow path.
+        let target = site.target();
+        self.combine(op, target, other, RCX);
         if overflows {
-            slow.take_on_overflow(self);
+            let slow = slow.label(self);
+            let undo = self.later(move |this| {
+                this.combine(if op == Alu::Add { Alu::Sub } else { Alu::Add }, target, other, RCX);
+                this.a.jump(slow);
+            });
+            self.a.jump_if(If::Overflow, undo);
         }
-        result
+        target
     }
 
     fn multiply(&mut self, slow: &mut Slow) -> Reg {

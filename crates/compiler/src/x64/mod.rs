@@ -146,6 +146,10 @@ impl Site {
         self.result.map_or(RAX, |register| GENERAL[usize::from(register)])
     }
 
+    fn is_in_target(&self, at: usize) -> bool {
+        self.result.is_some_and(|result| self.source(at) == Source::Place(Place::Register(result)))
+    }
+
     fn float_target(&self) -> Xmm {
         self.result.map_or(XMM1, float_register)
     }

@@ -49,6 +49,23 @@ pub(crate) struct Depth {
     barriers: usize,
 }
 
+/// Recursion repeats one return address, and a predicted branch is quicker than two dependent loads.
+#[derive(Default)]
+struct LastRecord<'a>(Option<(usize, &'a Record)>);
+
+impl<'a> LastRecord<'a> {
+    /// # Safety
+    /// As for `CodeSpace::record`.
+    #[inline(always)]
+    unsafe fn record(&mut self, machine: &Machine, return_address: usize) -> &'a Record {
+        match self.0 {
+            Some((last, record)) if last == return_address => record,
+            // SAFETY: by the contract above.
+            _ => self.0.insert((return_address, unsafe { machine.space.record(return_address) })).1,
+        }
+    }
+}
+
 impl Stack {
     pub fn capacity(&self) -> usize {
         self.memory.len()
@@ -118,6 +135,7 @@ impl Stack {
     #[inline]
     pub unsafe fn frames<'a>(&self, machine: &Machine, pointer: *mut u64) -> impl Iterator<Item = Frame<'a>> {
         let (mut place, mut barriers) = (pointer, self.barriers.len());
+        let mut last = LastRecord::default();
         std::iter::from_fn(move || {
             // SAFETY: each frame's record gives the place of the next return address.
             let mut return_address = unsafe { *place } as usize;
@@ -127,7 +145,7 @@ impl Stack {
             }
             (return_address != machine.stubs.process_end).then(|| {
                 // SAFETY: compiled code marks each call as a safe point.
-                let record = unsafe { machine.space.record(return_address) };
+                let record = unsafe { last.record(machine, return_address) };
                 let frame = Frame {
                     return_address,
                     record,
@@ -154,6 +172,7 @@ impl Stack {
         let (barrier, bottom) = (machine.stubs.barrier, machine.stubs.process_end);
         let (known, mut place) = (self.barriers.len(), pointer);
         let (mut passed, mut depth, mut next_barrier) = (0, 0, FIRST_BARRIER);
+        let mut last = LastRecord::default();
         // SAFETY: each frame's record gives its live slots and the place of the next return address.
         unsafe {
             loop {
@@ -168,7 +187,7 @@ impl Stack {
                     *place = barrier as u64;
                     next_barrier *= 4;
                 }
-                let record = machine.space.record(return_address);
+                let record = last.record(machine, return_address);
                 place = place.add(1 + usize::from(record.frame));
                 for (first, &(mut bits)) in (0..).step_by(64).zip(record.slots()) {
                     while bits != 0 {
