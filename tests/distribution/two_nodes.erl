@@ -49,7 +49,8 @@ terms(Node) ->
     [Term = through(Echo, Term)
      || Term <- Atoms ++ [Atoms, {Long, short}, Large, lists:seq(1, 100000), #{1.5 => <<1:3>>}, 1 bsl 900, fun echo/0]],
     Counter = atomics:new(1, []),
-    1 = atomics:add_get(through(Echo, Counter), 1, 1).
+    ok = atomics:add(through(Echo, Counter), 1, 1),
+    1 = atomics:get(Counter, 1).
 
 identifiers(Node) ->
     Make = fun() -> [self(), make_ref(), alias(), make_ref(), hd(erlang:ports())] end,

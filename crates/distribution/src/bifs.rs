@@ -3,6 +3,7 @@
 use crate::cluster::{Cluster, Ticket};
 use crate::connection::{Connection, Controller, State};
 use crate::protocol::flag;
+use purlin_io::Carrier;
 use purlin_runtime::{Context, Peer, bif};
 use purlin_term::external::{Input, VERSION, decode_bare};
 use purlin_term::{Atom, Error, Host, Map, NodeName, Pid, Result, Term, atom, iodata};
@@ -70,7 +71,7 @@ fn create_channel<'p>(
         let (name, (flags, creation)) = (other_node(cx, name).ok()?, handshake.decode::<(u64, u32)>().ok()?);
         let controller = match controller.decode().ok()? {
             Peer::Process(pid) => Controller::Process(pid),
-            Peer::Port(id) => Controller::Port(cx.node().port(id)?),
+            Peer::Port(id) => Controller::Port(Carrier::new(cx.node().port(id)?)?),
         };
         if flag::MANDATORY & !flags != 0 {
             cx.node().log_error("Node ~p lacks capabilities that a connection must have~n", cx.list([name]));

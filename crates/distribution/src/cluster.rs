@@ -1,6 +1,7 @@
 //! The table of connections, and the coming and going of nodes, this one included.
 
 use crate::connection::{Connection, Controller, Phase};
+use crate::incoming::Inlet;
 use crate::protocol::flag;
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
@@ -87,6 +88,11 @@ impl Cluster {
         while table.former.contains(&own) {
             own.creation = own.creation.wrapping_add(1).max(LEAST_CREATION);
         }
+        if table.former.is_empty() {
+            node.at_halt(|flush| {
+                self.connections().iter().filter(|_| flush).for_each(|connection| connection.drain())
+            });
+        }
         table.former.push(own);
         table.net_kernel = Some(net_kernel);
         node.set_remote(self);
@@ -146,7 +152,7 @@ impl Cluster {
             return Some(found.clone());
         }
         table.last_id = table.last_id.wrapping_add(1);
-        let ticket = Ticket(Handle::new(Shared(Arc::new(Connection::new(node, name, table.last_id)))));
+        let ticket = Ticket(Handle::new(Shared(Connection::new(node, name, table.last_id))));
         table.connections.insert(name, ticket.clone());
         table.known.entry(name).or_default();
         if tell_net_kernel {
@@ -174,7 +180,7 @@ impl Cluster {
             let connection: &Arc<Connection> = ticket;
             let can_open = matches!(state.phase, Phase::Pending)
                 && match &controller {
-                    Controller::Port(port) => port.start_carrying(connection.clone()),
+                    Controller::Port(port) => port.attach(Arc::new(Inlet(connection.clone()))),
                     Controller::Process(_) => true,
                 }
                 && node.tie(peer, connection.clone());

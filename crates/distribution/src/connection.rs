@@ -3,17 +3,24 @@
 use crate::frames::{Packet, Reassembler};
 use crate::relations::Relations;
 use hashbrown::HashMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use purlin_io::Carrier;
 use purlin_runtime::process::Aftermath;
-use purlin_runtime::{Context, Node, Peer, Port, Stored};
+use purlin_runtime::{Context, Node, Peer, Process, Stored};
 use purlin_term::external::Identifier;
 use purlin_term::{Atom, Pid, Term, atom};
+use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::mem::take;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+/// The most that goes to a port in one write, and that a process holds back.
+const BATCH_BYTES: usize = 64 * 1024;
 
 pub struct Connection {
+    /// Itself, to tie processes to.
+    this: Weak<Connection>,
     pub node: &'static Node,
     pub name: Atom,
     pub id: u32,
@@ -26,7 +33,7 @@ pub struct Connection {
 /// What carries the packets.
 #[derive(Clone)]
 pub enum Controller {
-    Port(Arc<Port>),
+    Port(Carrier),
     Process(Pid),
 }
 
@@ -59,6 +66,8 @@ pub struct State {
     pub is_port_full: bool,
     /// One thread at a time moves frames to the port, which keeps them in order.
     is_flushing: bool,
+    /// The last process that has promised to flush.
+    pub flusher: Option<Pid>,
     /// What was sent before the handshake ended.
     early: Vec<Packet>,
     frames: VecDeque<Vec<u8>>,
@@ -73,7 +82,7 @@ pub struct State {
 impl Controller {
     pub fn peer(&self) -> Peer {
         match self {
-            Controller::Port(port) => port.id().into(),
+            Controller::Port(port) => port.port().id().into(),
             Controller::Process(pid) => (*pid).into(),
         }
     }
@@ -99,8 +108,9 @@ impl State {
 }
 
 impl Connection {
-    pub fn new(node: &'static Node, name: Atom, id: u32) -> Connection {
-        Connection { node, name, id, flags: 0.into(), input: Mutex::default(), state: Mutex::default() }
+    pub fn new(node: &'static Node, name: Atom, id: u32) -> Arc<Connection> {
+        let (flags, input, state) = Default::default();
+        Arc::new_cyclic(|this| Connection { this: this.clone(), node, name, id, flags, input, state })
     }
 
     pub fn flags(&self) -> u64 {
@@ -114,6 +124,15 @@ impl Connection {
 
     /// Changes the state, unless the connection is closed. Then it sends what was queued.
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Option<T> {
+        self.update_for(None, change)
+    }
+
+    /// As `update`, but a running `sender` may hold the queue back until it has no more to add.
+    pub fn update_for<T>(
+        &self,
+        sender: Option<&'static Process>,
+        change: impl FnOnce(&mut State) -> T,
+    ) -> Option<T> {
         let mut state = self.state.lock();
         if matches!(state.phase, Phase::Closed) {
             return None;
@@ -124,7 +143,9 @@ impl Connection {
             _ if state.frames.is_empty() => {}
             Phase::Up(Controller::Port(port)) if !state.is_flushing => {
                 let port = port.clone();
-                self.flush(&port, &mut state);
+                if !sender.is_some_and(|sender| self.holds_back(sender, &mut state)) {
+                    self.write(&port, &mut state);
+                }
             }
             &Phase::Up(Controller::Process(pid)) if state.wants_notice => {
                 state.wants_notice = false;
@@ -151,21 +172,44 @@ impl Connection {
             }
             result
         };
-        self.update(change).flatten()
+        self.update_for(Some(cx.process()), change).flatten()
     }
 
-    fn flush(&self, port: &Port, state: &mut parking_lot::MutexGuard<State>) {
+    fn holds_back(&self, sender: &'static Process, state: &mut State) -> bool {
+        state.queued_bytes < BATCH_BYTES
+            && !state.is_busy
+            && (state.flusher.replace(sender.pid()) == Some(sender.pid())
+                || self.this.upgrade().is_some_and(|this| sender.flush_later(this)))
+    }
+
+    fn write(&self, port: &Carrier, state: &mut MutexGuard<State>) {
         state.is_flushing = true;
-        while !state.is_port_full
-            && let Some(frame) = state.take_frame()
-        {
+        while !state.is_port_full && !state.frames.is_empty() {
+            let (mut batch, before) = (SmallVec::<[Vec<u8>; 4]>::new(), state.queued_bytes);
+            while before - state.queued_bytes < BATCH_BYTES
+                && let Some(frame) = state.take_frame()
+            {
+                batch.push(frame);
+            }
             // Set first, so that word of room which comes during the write is not lost.
             state.is_port_full = true;
-            if parking_lot::MutexGuard::unlocked(state, || port.carry(frame)) {
+            if !MutexGuard::unlocked(state, || port.send(batch.iter().map(Vec::as_slice))) {
                 state.is_port_full = false;
             }
         }
         state.is_flushing = false;
+    }
+
+    /// Hands the whole queue to the port, however full that is.
+    pub fn drain(&self) {
+        let mut state = self.state.lock();
+        while state.is_flushing {
+            MutexGuard::unlocked(&mut state, std::thread::yield_now);
+        }
+        if let Phase::Up(Controller::Port(port)) = &state.phase {
+            port.send(state.frames.iter().map(Vec::as_slice));
+        }
+        while state.take_frame().is_some() {}
     }
 
     fn resume_senders(&self, state: &mut State) {

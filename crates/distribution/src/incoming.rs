@@ -4,8 +4,9 @@ use crate::cluster::Cluster;
 use crate::connection::{Connection, State};
 use crate::protocol::op;
 use crate::relations::{Link, Monitor};
+use purlin_io::PacketSink;
+use purlin_runtime::Peer;
 use purlin_runtime::process::with_scratch;
-use purlin_runtime::{Channel, Peer};
 use purlin_term::external::Identifier;
 use purlin_term::{Error, Heap, NodeName, Nursery, Pid, Reference, Result, Term, atom};
 use std::cell::Cell;
@@ -19,13 +20,16 @@ thread_local! {
     static HEAP: Cell<Option<Box<Heap>>> = const { Cell::new(None) };
 }
 
-impl Channel for Connection {
-    fn arrived(self: Arc<Self>, frame: &[u8]) {
-        self.receive(frame);
+/// Where a port delivers.
+pub struct Inlet(pub Arc<Connection>);
+
+impl PacketSink for Inlet {
+    fn packet(&self, frame: Vec<u8>) {
+        self.0.receive(&frame);
     }
 
-    fn has_room(&self) {
-        self.update(|state| state.is_port_full = false);
+    fn drained(&self) {
+        self.0.update(|state| state.is_port_full = false);
     }
 }
 

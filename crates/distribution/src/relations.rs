@@ -7,7 +7,7 @@ use crate::spawn::Request;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use purlin_runtime::process::{Aftermath, Relation, Tie};
-use purlin_runtime::{Peer, Stored};
+use purlin_runtime::{Peer, Process, Stored};
 use purlin_term::external::Identifier;
 use purlin_term::{Heap, Pid, Term, atom};
 use std::sync::Arc;
@@ -111,8 +111,12 @@ impl Tie for Connection {
         }
     }
 
+    fn flush(&self) {
+        self.update(|state| state.flusher = None);
+    }
+
     fn demonitor(&self, watcher: Pid, number: u64) {
-        self.update(|state| {
+        self.update_for(Process::current().filter(|running| running.pid() == watcher), |state| {
             let monitor = state.processes.get_mut(&watcher)?.monitors.remove(&number)?;
             self.control(state, op::DEMONITOR, monitor.fields());
             Some(())

@@ -20,20 +20,6 @@ pub trait Driver: Any + Send + Sync {
     fn command(&self, port: &Port, caller: Pid, data: Term) -> Result<()>;
     /// Called once, before the port's links and monitors fire. It may run inside `Port::exit`.
     fn close(&self, port: &Port);
-    /// From now on hands each incoming packet to `channel`, not to the owner. False if it cannot.
-    fn start_carrying(&self, _channel: Arc<dyn Channel>) -> bool {
-        false
-    }
-    /// Sends one packet for its channel. After it returns false, it calls `Channel::has_room` in time.
-    fn carry(&self, _port: &Port, _packet: Vec<u8>) -> bool {
-        true
-    }
-}
-
-/// A connection to another node, whose packets a port carries. The driver calls it with no lock held.
-pub trait Channel: Send + Sync {
-    fn arrived(self: Arc<Self>, packet: &[u8]);
-    fn has_room(&self);
 }
 
 pub struct Port {
@@ -112,16 +98,6 @@ impl Port {
     /// Hands `data` to the driver.
     pub fn command(&self, caller: Pid, data: Term) -> Result<()> {
         self.driver.command(self, caller, data)
-    }
-
-    /// As `Driver::start_carrying`.
-    pub fn start_carrying(&self, channel: Arc<dyn Channel>) -> bool {
-        self.driver.start_carrying(channel)
-    }
-
-    /// As `Driver::carry`.
-    pub fn carry(&self, packet: Vec<u8>) -> bool {
-        self.driver.carry(self, packet)
     }
 
     /// Sends a copy of `message` to the owner, unless the port is closed.

@@ -32,7 +32,8 @@ impl Epmd {
 
     /// What Purlin's command prints, which must be what the stock one prints.
     fn ask(&self, flag: &str) -> String {
-        let [ours, theirs] = [purlin("epmd"), stock("epmd")].map(|mut epmd| self.serves(&mut epmd).arg(flag).output().unwrap());
+        let [ours, theirs] = [purlin("epmd"), stock("epmd")]
+            .map(|mut epmd| self.serves(&mut epmd).arg(flag).output().unwrap());
         assert_eq!(ours, theirs);
         String::from_utf8(ours.stdout).unwrap()
     }
@@ -53,7 +54,10 @@ impl Drop for Epmd {
 
 #[track_caller]
 fn eventually(condition: impl Fn() -> bool) {
-    assert!((0..1000).any(|_| condition() || { sleep(Duration::from_millis(10)); false }));
+    assert!((0..1000).any(|_| condition() || {
+        sleep(Duration::from_millis(10));
+        false
+    }));
 }
 
 #[test]
@@ -78,7 +82,8 @@ fn epmd_keeps_a_name_while_its_connection_lasts() {
 fn two_nodes(mut first: Command, second: &[&OsStr]) {
     let (epmd, folder) = (Epmd::start(), tempfile::tempdir().unwrap());
     printed_by(stock("erlc").current_dir(&folder).arg(project("tests/distribution/two_nodes.erl")));
-    let flags = "-setcookie test -start_epmd false -kernel inet_dist_use_interface {127,0,0,1} logger_level none";
+    let flags =
+        "-setcookie test -start_epmd false -kernel inet_dist_use_interface {127,0,0,1} logger_level none";
     epmd.serves(&mut first).current_dir(&folder).env("HOME", folder.path()).env("ERL_AFLAGS", flags);
     assert_eq!(printed_by(first.args(["-noshell", "-run", "two_nodes", "main"]).args(second)), "finished\n");
 }

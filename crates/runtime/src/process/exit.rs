@@ -51,7 +51,7 @@ impl Signals {
         if let Some(name) = self.name.take() {
             subnode.names.remove(name);
         }
-        let ties = self.rare.as_mut().and_then(|rare| rare.ties.take());
+        let ties = self.rare.as_mut().and_then(|rare| rare.take_ties());
         (Death { peer, reason, relations: std::mem::take(&mut self.relations), ties }, self.rare.take())
     }
 }

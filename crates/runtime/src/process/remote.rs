@@ -6,6 +6,7 @@
 use super::exit::{Cause, Death};
 use super::monitors::{Details, OtherHalf};
 use super::send::full_copy;
+use super::signals::Rare;
 use super::{MonitorOptions, Peer, Process, Signals, Watched};
 use crate::{Context, Node};
 use purlin_term::{Atom, Heap, Pid, Reference, Result, Term};
@@ -41,6 +42,8 @@ pub trait Tie: Send + Sync {
     fn ended(&self, peer: Peer, reason: Term);
     /// The watcher has dropped a monitor that was added with this tie.
     fn demonitor(&self, _watcher: Pid, _number: u64) {}
+    /// Sends what was held back after `Process::flush_later`.
+    fn flush(&self) {}
     /// Adds the pids of other nodes that have this relation to `pid`.
     fn related<'p>(&self, _pid: Pid, _relation: Relation, _heap: &'p Heap, _found: &mut Vec<Term<'p>>) {}
 }
@@ -90,7 +93,34 @@ impl Signals {
     }
 }
 
+impl Rare {
+    /// All that must hear of its end.
+    pub fn take_ties(&mut self) -> Option<Box<Ties>> {
+        if !self.unflushed.0.is_empty() {
+            self.ties.get_or_insert_default().0.append(&mut self.unflushed.0);
+        }
+        self.ties.take()
+    }
+}
+
 impl Process {
+    /// Has the running process flush `tie` when it waits, blocks or uses up its time slice, so that what
+    /// it sends until then takes one write. If it ends first, the tie hears of that. False if it is dead.
+    pub fn flush_later(&'static self, tie: Arc<dyn Tie>) -> bool {
+        let mut signals = self.lock();
+        let is_alive = signals.is(self.pid());
+        if is_alive {
+            signals.rare().unflushed.0.push(tie);
+            _ = self.notify();
+        }
+        is_alive
+    }
+
+    pub(crate) fn flush_output(&self) {
+        let ties = self.lock().rare.as_mut().map(|rare| std::mem::take(&mut rare.unflushed));
+        ties.iter().flat_map(|ties| &ties.0).for_each(|tie| tie.flush());
+    }
+
     /// The pids of other nodes that have this relation to it.
     pub fn related_remotely<'p>(&self, relation: Relation, heap: &'p Heap) -> Vec<Term<'p>> {
         let ties = self.lock().rare.as_ref().and_then(|rare| rare.ties.clone()).unwrap_or_default();

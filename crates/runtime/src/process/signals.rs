@@ -35,6 +35,8 @@ pub(super) struct Rare {
     /// By the number of the monitor's reference.
     pub monitor_details: HashMap<u64, Details>,
     pub ties: Option<Box<Ties>>,
+    /// The connections that hold back what it has sent in this time slice.
+    pub unflushed: Ties,
     /// In place of `Signals::parent`, if another node asked for the process.
     pub remote_parent: Option<Stored>,
     pub tasks: Vec<Task>,

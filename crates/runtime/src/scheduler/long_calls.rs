@@ -60,6 +60,7 @@ impl Context {
     fn begin_long_call(&self) -> Option<(&'static Scheduler, u64)> {
         let node = self.node();
         if self.process().step_out() {
+            self.process().flush_output();
             node.announce_if_killed(self.process());
         }
         let scheduler = ATTACHED.take()?;

@@ -122,6 +122,7 @@ fn enter(cx: &mut Context, scheduler: &Scheduler, runnable: Runnable) -> bool {
 fn attend(cx: &mut Context) -> bool {
     let (node, process) = (cx.node(), cx.process());
     process.clear_notice();
+    process.flush_output();
     process.timeout.check(cx);
     cx.collect_if_idle();
     for task in cx.take_tasks() {

@@ -10,12 +10,10 @@ use std::sync::Arc;
 /// Takes what a port would send to its owner as data. No lock of the socket is held during a call, so
 /// the sink may send on the port or end it. It must not block.
 pub trait PacketSink: Send + Sync {
-    /// One packet without its length, with room to become a binary. They come in order, one at a time.
+    /// One packet without its length. They come in order, one at a time.
     fn packet(&self, bytes: Vec<u8>);
     /// The port was busy and no longer is.
     fn drained(&self);
-    /// The port has ended. Packets that were read before may still follow.
-    fn closed(&self);
 }
 
 /// A socket's sink, with what it has yet to be told.
@@ -67,16 +65,6 @@ impl Carrier {
         }
         endpoint.count_output(port, message.len());
         Inet { port, is_datagram: false, state: &mut state }.send_quietly(&message)
-    }
-
-    /// Whether the queue has passed the high watermark, and not yet come down to the low one.
-    pub fn is_busy(&self) -> bool {
-        Socket::of(&self.0).is_some_and(Socket::is_busy)
-    }
-
-    /// The bytes that wait to be written.
-    pub fn queue_size(&self) -> usize {
-        Socket::of(&self.0).map_or(0, Socket::queue_size)
     }
 }
 

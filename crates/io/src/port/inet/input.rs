@@ -10,7 +10,7 @@ use crate::reactor::{Events, INPUT, TROUBLE};
 use crate::sys::net;
 use purlin_runtime::process::with_scratch;
 use purlin_term::packet::{Framing, NoPacket, PacketType};
-use purlin_term::{Atom, Bits, Heap, Pid, Term, atom};
+use purlin_term::{Atom, Heap, Pid, Term, atom};
 use std::cell::Cell;
 
 const READ_SIZE: usize = 64 * 1024;
@@ -253,9 +253,7 @@ impl Inet<'_> {
         let packet = &state.input.buffer[start..][..len];
         let body = framing.body(packet);
         if let Some(diversion) = state.diversion.as_mut().filter(|_| is_active) {
-            let mut bytes = Vec::with_capacity(body.len() + Bits::PADDING);
-            bytes.extend_from_slice(&packet[body]);
-            diversion.packets.push(bytes);
+            diversion.packets.push(packet[body].into());
             return self.spend_activity();
         }
         let (request, id) = (state.request.take_if(|_| !is_active), self.port.id());

@@ -153,9 +153,7 @@ impl Socket {
         let mut inet = Inet { port, is_datagram: self.is_datagram, state: &mut state };
         inet.fail_requests(atom!(closed));
         inet.finish_output();
-        let diversion = state.diversion.take();
-        drop(state);
-        diversion.inspect(|diversion| diversion.sink.closed());
+        state.diversion = None;
     }
 }
 
