@@ -1,22 +1,13 @@
-//! Every module of an OTP install: the root in `PURLIN_OTP`, else that of the `erl` on `PATH`.
+//! Every module of the reference OTP.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
 
 use purlin_beam::Module;
-
-fn evaluate(mut erl: Command, expression: &str, arguments: &[PathBuf]) -> String {
-    erl.args(["-noshell", "-eval", expression, "-s", "erlang", "halt", "-extra"]).args(arguments);
-    let output = erl.output().expect("these tests need OTP 27: set PURLIN_OTP or put erl on PATH");
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
-}
+use xtask::{Reference, output_of};
 
 fn root() -> PathBuf {
-    env::var_os("PURLIN_OTP")
-        .unwrap_or_else(|| evaluate(Command::new("erl"), "io:put_chars(code:root_dir())", &[]).into())
-        .into()
+    Reference::find().unwrap().root
 }
 
 pub fn beam_files() -> Vec<PathBuf> {
@@ -48,7 +39,11 @@ fn every_module_parses_and_decodes() {
 fn checksums_match_beam_lib() {
     let sample: Vec<_> = beam_files().into_iter().step_by(10).collect();
     let print = "[begin {ok, {_, Sum}} = beam_lib:md5(F), io:format(\"~s~n\", [binary:encode_hex(Sum)]) end || F <- init:get_plain_arguments()]";
-    let expected = evaluate(Command::new(root().join("bin/erl")), print, &sample);
+    let reference = Reference::find().unwrap();
+    let mut erl = reference.command(reference.program("erl"));
+    let expected =
+        output_of(erl.args(["-noshell", "-eval", print, "-s", "erlang", "halt", "-extra"]).args(&sample))
+            .unwrap();
     let actual: Vec<_> =
         sample.iter().map(|path| format!("{:032X}", u128::from_be_bytes(parse(path).md5))).collect();
     assert_eq!(actual, expected.lines().collect::<Vec<_>>());

@@ -17,7 +17,9 @@ pub(crate) struct Entry {
 }
 
 /// One thread's recent dynamic calls, which spare it the table's lock.
-pub(crate) struct ExportCache([Cell<Option<(Mfa, &'static Subnode, &'static Callee)>>; CACHED]);
+pub(crate) struct ExportCache([Cell<Option<Cached>>; CACHED]);
+
+type Cached = (Mfa, &'static Subnode, &'static Callee);
 
 impl Default for ExportCache {
     fn default() -> Self {

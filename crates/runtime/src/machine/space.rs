@@ -86,7 +86,7 @@ impl CodeSpace {
             ]
         }
         .map(|address| address as usize);
-        let perf_map = perf_map.then(|| create_perf_map()).transpose()?;
+        let perf_map = perf_map.then(create_perf_map).transpose()?;
         let ranges = Mutex::new(RangeAllocator::new(executable..executable + bytes));
         Ok(CodeSpace { executable, writable, records, ranges, perf_map })
     }
