@@ -13,6 +13,8 @@ use crate::{Reference, output_of, project};
 
 /// A test's first line may start with this, to give options for `erlc`.
 const OPTIONS_MARK: &str = "%% erlc:";
+/// Or with this and a number, to be skipped on older releases.
+const RELEASE_MARK: &str = "%% since OTP ";
 const MOST_DIFFERENCES_SHOWN: usize = 20;
 const CHARACTERS_SHOWN: usize = 400;
 
@@ -54,6 +56,11 @@ impl Comparison<'_> {
     fn check(&self, source: &Path) -> Result<()> {
         let text = fs::read(source)?;
         let text = String::from_utf8_lossy(&text);
+        if let Some(first) = text.lines().next().and_then(|line| line.strip_prefix(RELEASE_MARK))
+            && first.parse::<u8>().context("the first line names no release")? > self.reference.release
+        {
+            return Ok(());
+        }
         let options =
             text.lines().next().and_then(|line| line.strip_prefix(OPTIONS_MARK)).unwrap_or_default();
         let code = tempfile::tempdir()?;

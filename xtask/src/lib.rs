@@ -29,6 +29,8 @@ pub fn erlang_files(folder: &str) -> Result<Vec<PathBuf>> {
 pub struct Reference {
     /// Its root, which Purlin runs from too.
     pub root: PathBuf,
+    /// Its release, such as 27.
+    pub release: u8,
 }
 
 impl Reference {
@@ -41,7 +43,7 @@ impl Reference {
             }
             None => purlin_otp::on_path().map_or_else(purlin_otp::pinned, Ok)?,
         };
-        Ok(Self { root: install.root })
+        Ok(Self { root: install.root, release: install.release.number })
     }
 
     /// The path of one of its commands.

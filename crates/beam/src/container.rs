@@ -1,6 +1,7 @@
 //! The IFF container that holds a module's chunks, and the checksum over them.
 
 use md5::{Digest, Md5};
+use purlin_release::Release;
 
 use crate::error::{Checked, Error, ensure};
 use crate::reader::Reader;
@@ -34,8 +35,8 @@ pub fn chunk(bytes: &[u8], id: [u8; 4]) -> Option<&[u8]> {
 }
 
 /// The module's checksum; `None` if the container is damaged or lacks a required chunk.
-pub fn md5(bytes: &[u8]) -> Option<[u8; 16]> {
-    Chunks::find(bytes).ok().map(|chunks| chunks.md5())
+pub fn md5(bytes: &[u8], release: &Release) -> Option<[u8; 16]> {
+    Chunks::find(bytes).ok().map(|chunks| chunks.md5(release))
 }
 
 /// The chunks that loading reads. An absent one is empty.
@@ -52,6 +53,8 @@ pub(crate) struct Chunks<'a> {
     pub compile_info: &'a [u8],
     pub lines: &'a [u8],
     pub types: &'a [u8],
+    pub records: &'a [u8],
+    pub debug_info: &'a [u8],
     meta: &'a [u8],
     latin1_atoms: &'a [u8],
 }
@@ -71,6 +74,8 @@ impl<'a> Chunks<'a> {
             b"CInf" => chunks.compile_info = contents,
             b"Line" => chunks.lines = contents,
             b"Type" => chunks.types = contents,
+            b"Recs" => chunks.records = contents,
+            b"DbgB" => chunks.debug_info = contents,
             b"Meta" => chunks.meta = contents,
             b"Atom" => chunks.latin1_atoms = contents,
             _ => {}
@@ -91,7 +96,7 @@ impl<'a> Chunks<'a> {
         }
     }
 
-    pub fn md5(&self) -> [u8; 16] {
+    pub fn md5(&self, release: &Release) -> [u8; 16] {
         let mut digest = Md5::new();
         for contents in [self.atoms, self.code, self.strings, self.imports, self.exports] {
             digest.update(contents);
@@ -106,6 +111,12 @@ impl<'a> Chunks<'a> {
         }
         digest.update(self.literals);
         digest.update(self.meta);
+        if release.native_records {
+            digest.update(self.records);
+        }
+        if release.checksums_debug_info {
+            digest.update(self.debug_info);
+        }
         digest.finalize().into()
     }
 }

@@ -22,13 +22,13 @@ pub enum Error {
     #[error("corrupt {chunk} chunk: {cause}")]
     Chunk { chunk: &'static str, cause: &'static str },
     /// The compiler that wrote the file predates OTP 24.
-    #[error("compiled for an old version of the runtime system; recompile it with Erlang/OTP 24 to 27")]
+    #[error("compiled for an old version of the runtime system; recompile it with the running release")]
     TooOld,
-    /// The compiler that wrote the file is newer than OTP 27.
-    #[error("compiled for a later version of the runtime system; recompile it with Erlang/OTP 24 to 27")]
+    /// The compiler that wrote the file is newer than the running release.
+    #[error("compiled for a later version of the runtime system; recompile it with the running release")]
     TooNew,
     /// An opcode is unknown or retired.
-    #[error("opcode {number} at code offset {offset} is not one that Erlang/OTP 27 loads")]
+    #[error("opcode {number} at code offset {offset} is not one that the running release loads")]
     Opcode { number: u8, offset: usize },
     /// An instruction is damaged. `function` reads `name/arity`.
     #[error("bad code in {function}, at {instruction} (code offset {offset}): {cause}")]

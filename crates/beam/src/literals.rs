@@ -1,4 +1,4 @@
-//! The compressed table of constant terms.
+//! The table of constant terms.
 
 use std::io::Read;
 
@@ -18,16 +18,15 @@ pub struct Literals {
 }
 
 impl Literals {
-    pub(crate) fn parse(chunk: &[u8]) -> Checked<Literals> {
+    pub(crate) fn parse(chunk: &[u8], may_be_plain: bool) -> Checked<Literals> {
         if chunk.is_empty() {
             return Ok(Literals::default());
         }
         let mut reader = Reader::new(chunk);
-        let size = reader.u32()?;
-        let mut bytes = Vec::with_capacity(TRUSTED_SIZE.min(size as usize));
-        let mut stream = ZlibDecoder::new(reader.rest()).take(u64::from(size) + 1);
-        stream.read_to_end(&mut bytes).map_err(|_| "the data does not inflate")?;
-        ensure(bytes.len() <= size as usize, "the data inflates beyond its stated size")?;
+        let bytes = match reader.u32()? {
+            0 if may_be_plain => reader.rest().to_vec(),
+            size => inflate(reader.rest(), size)?,
+        };
         let bounds = Reader::new(&bytes).table(4, |reader| {
             let length = reader.u32()?;
             reader.bytes(length as usize)?;
@@ -51,4 +50,12 @@ impl Literals {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.bounds.iter().map(|&(start, end)| &self.bytes[start as usize..end as usize])
     }
+}
+
+fn inflate(compressed: &[u8], size: u32) -> Checked<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(TRUSTED_SIZE.min(size as usize));
+    let mut stream = ZlibDecoder::new(compressed).take(u64::from(size) + 1);
+    stream.read_to_end(&mut bytes).map_err(|_| "the data does not inflate")?;
+    ensure(bytes.len() <= size as usize, "the data inflates beyond its stated size")?;
+    Ok(bytes)
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use purlin_release::Release;
+
 use crate::code::{Code, TypeIndex};
 use crate::container::Chunks;
 use crate::error::{Checked, Error, ensure};
@@ -9,6 +11,7 @@ use crate::lines::{self, Location};
 use crate::literals::Literals;
 use crate::opcode::Opcode;
 use crate::reader::Reader;
+use crate::records::{self, Record};
 use crate::tables::{self, Atoms, Import, Lambda};
 use crate::types::{self, Type};
 use crate::validate;
@@ -53,8 +56,11 @@ pub struct Module {
     pub md5: [u8; 16],
     /// Source file names. The first is `<module>.erl`.
     pub files: Vec<String>,
-    /// Empty if the file has no types that OTP 27 reads.
+    /// Empty if the file has no types that the release reads.
     pub types: Vec<Type>,
+    pub records: Vec<Record>,
+    /// Whether it was compiled with `beam_debug_info`.
+    pub has_debug_info: bool,
     pub(crate) literals: Literals,
     pub(crate) locations: Vec<Location>,
     /// Entry labels with their function indices, sorted.
@@ -71,12 +77,14 @@ impl Module {
         size_of::<Module>() + tables + chunks.iter().map(|chunk| chunk.len()).sum::<usize>()
     }
 
-    /// Reads and checks a whole file.
-    pub fn parse(bytes: &[u8]) -> Result<Module, Error> {
+    /// Reads and checks a whole file, as `release` would.
+    pub fn parse(bytes: &[u8], release: &Release) -> Result<Module, Error> {
         let chunks = Chunks::find(bytes)?;
         let header = CodeHeader::parse(chunks.code).map_err(Error::in_chunk("Code"))?;
-        // OTP 28 marks its atom encoding with a negative count.
-        if header.max_opcode > Opcode::ExecutableLine as u32 || chunks.atoms[0] == 0xff {
+        let newer_format = release.long_atoms_and_plain_literals;
+        if header.max_opcode > release.max_opcode.into()
+            || Atoms::has_long_form(chunks.atoms) && !newer_format
+        {
             return Err(Error::TooNew);
         }
         if header.max_opcode < Opcode::Swap as u32 {
@@ -87,19 +95,23 @@ impl Module {
         let (files, locations) = lines::parse(chunks.lines, &atoms[0]).map_err(Error::in_chunk("Line"))?;
         let mut module = Module {
             imports: tables::imports(chunks.imports, &atoms).map_err(Error::in_chunk("ImpT"))?,
-            literals: Literals::parse(chunks.literals).map_err(Error::in_chunk("LitT"))?,
-            types: types::parse(chunks.types).map_err(Error::in_chunk("Type"))?,
+            literals: Literals::parse(chunks.literals, newer_format).map_err(Error::in_chunk("LitT"))?,
+            types: types::parse(chunks.types, release).map_err(Error::in_chunk("Type"))?,
             strings: chunks.strings.to_vec(),
             attributes: chunks.attributes.to_vec(),
             compile_info: chunks.compile_info.to_vec(),
-            md5: chunks.md5(),
+            md5: chunks.md5(release),
+            has_debug_info: !chunks.debug_info.is_empty(),
             code: header.code.to_vec(),
             atoms,
             files,
             locations,
             ..Module::default()
         };
-        validate::code(&mut module, &lambdas, header.code, header.label_count)?;
+        if release.native_records {
+            module.records = records::parse(chunks.records, &module).map_err(Error::in_chunk("Recs"))?;
+        }
+        validate::code(&mut module, &lambdas, header.code, header.label_count, release)?;
         module.entries = module.functions.iter().map(|function| function.entry_label).zip(0..).collect();
         module.entries.sort_unstable();
         module.exports = tables::exports(chunks.exports, &module).map_err(Error::in_chunk("ExpT"))?;

@@ -4,7 +4,7 @@ use crate::validate::Kind;
 
 macro_rules! opcodes {
     ($($(#[$doc:meta])* $variant:ident = $number:literal, $name:literal, [$($kind:ident),*];)*) => {
-        /// The instructions that OTP 27 loads. Each variant lists its operands in order.
+        /// The instructions that some release loads. Each variant lists its operands in order.
         ///
         /// - *src* and named values: an x or y register, atom, nil, integer or literal.
         /// - *dst* and *context*: an x or y register.
@@ -382,4 +382,22 @@ opcodes! {
     BsMatch = 182, "bs_match", [Fail, Register, Commands];
     /// Line operand, coverage index. Does nothing when run.
     ExecutableLine = 183, "executable_line", [Line, Count];
+    /// Kind atom, line operand, index into the debug information, live. Acts as `line`.
+    DebugLine = 184, "debug_line", [Atom, Line, Count, Live];
+    /// Fail?, import, src, src, src, dst.
+    Bif3 = 185, "bif3", [Fail, Bif3, Source, Source, Source, Register];
+    /// Fail, src.
+    IsAnyNativeRecord = 186, "is_any_native_record", [Jump, Source];
+    /// Fail, native record, module atom, name atom.
+    IsNativeRecord = 187, "is_native_record", [Jump, Source, Atom, Atom];
+    /// Fail, native record, list of (field atom, dst).
+    GetRecordElements = 188, "get_record_elements", [Jump, Source, FieldTargets];
+    /// Fail?, id, native record to update or nil to create one, dst, live, list of (field atom, src).
+    ///
+    /// An *id* is the name of one of the module's records, a literal `{Module, Name}`, or `'_'` for any.
+    PutRecord = 189, "put_record", [Fail, Constant, Source, Register, Live, FieldValues];
+    /// Fail, native record, the atom `external` (it must be exported) or `auto_local` (or else this module's).
+    IsRecordAccessible = 190, "is_record_accessible", [Jump, Source, AccessHint];
+    /// Fail?, src, id, field atom, dst.
+    GetRecordField = 191, "get_record_field", [Fail, Source, Constant, Atom, Register];
 }

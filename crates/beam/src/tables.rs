@@ -15,16 +15,25 @@ pub struct Atoms {
 }
 
 impl Atoms {
+    /// A negative count says that lengths are written as operands, so that they can exceed a byte.
+    pub(crate) fn has_long_form(chunk: &[u8]) -> bool {
+        chunk.first() == Some(&0xff)
+    }
+
     pub(crate) fn parse(chunk: &[u8]) -> Checked<Atoms> {
         let mut reader = Reader::new(chunk);
-        let count = reader.count(1)?;
+        let (has_long_form, count) = (Atoms::has_long_form(chunk), reader.u32()?);
+        let count = if has_long_form { count.wrapping_neg() } else { count } as usize;
+        ensure(count <= reader.rest().len(), "the count exceeds the chunk's size")?;
         ensure(count > 0, "the module has no name")?;
         let mut text = String::with_capacity(reader.rest().len() - count);
         let mut bounds = Vec::with_capacity(count + 1);
         bounds.push(0);
         for _ in 0..count {
-            let length = reader.byte()?;
-            text.push_str(str::from_utf8(reader.bytes(length.into())?).map_err(|_| "an atom is not UTF-8")?);
+            let length = if has_long_form { reader.unsigned()? } else { reader.byte()?.into() };
+            text.push_str(
+                str::from_utf8(reader.bytes(length as usize)?).map_err(|_| "an atom is not UTF-8")?,
+            );
             bounds.push(text.len() as u32);
         }
         Ok(Atoms { text, bounds })

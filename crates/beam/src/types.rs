@@ -2,13 +2,17 @@
 
 use std::ops::{BitAnd, BitOr};
 
+use purlin_release::Release;
+
 use crate::error::{Checked, ensure};
 use crate::reader::Reader;
 
-const VERSION: u32 = 3;
-const HAS_MIN: u16 = 1 << 12;
-const HAS_MAX: u16 = 1 << 13;
-const HAS_UNIT: u16 = 1 << 14;
+/// The first version of the chunk with a bit for native records.
+const RECORDS_VERSION: u32 = 4;
+/// These flags follow the bits for the kinds.
+const HAS_MIN: u16 = 1;
+const HAS_MAX: u16 = 2;
+const HAS_UNIT: u16 = 4;
 
 /// A set of kinds of term.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +33,9 @@ impl Kinds {
     pub const PORT: Kinds = Kinds(1 << 9);
     pub const REFERENCE: Kinds = Kinds(1 << 10);
     pub const TUPLE: Kinds = Kinds(1 << 11);
-    pub const ANY: Kinds = Kinds((1 << 12) - 1);
+    /// A native record.
+    pub const RECORD: Kinds = Kinds(1 << 12);
+    pub const ANY: Kinds = Kinds((1 << 13) - 1);
 
     /// Whether every kind in `other` is in this set.
     pub const fn contains(self, other: Kinds) -> bool {
@@ -74,9 +80,10 @@ impl Type {
     /// Any term.
     pub const ANY: Type = Type { kinds: Kinds::ANY, min: None, max: None, unit: 1 };
 
-    fn read(reader: &mut Reader) -> Checked<Type> {
-        let bits = reader.u16()?;
-        let kinds = Kinds(bits) & Kinds::ANY;
+    fn read(reader: &mut Reader, kind_bits: u32) -> Checked<Type> {
+        let (word, all) = (reader.u16()?, (1 << kind_bits) - 1);
+        let kinds = if word & all == all { Kinds::ANY } else { Kinds(word & all) };
+        let bits = word >> kind_bits;
         ensure(kinds != Kinds::NONE, "a type is empty")?;
         let mut bound = |flag: u16| -> Checked<Option<i64>> {
             if bits & flag == 0 {
@@ -96,12 +103,14 @@ impl Type {
 }
 
 /// The table, which is empty if the chunk is absent or of another version.
-pub(crate) fn parse(chunk: &[u8]) -> Checked<Vec<Type>> {
+pub(crate) fn parse(chunk: &[u8], release: &Release) -> Checked<Vec<Type>> {
     let mut reader = Reader::new(chunk);
-    if chunk.is_empty() || reader.u32()? != VERSION {
+    let version = if chunk.is_empty() { 0 } else { reader.u32()? };
+    if !release.type_versions.contains(&version) {
         return Ok(Vec::new());
     }
-    let types = reader.table(2, Type::read)?;
+    let kind_bits = if version < RECORDS_VERSION { 12 } else { 13 };
+    let types = reader.table(2, |reader| Type::read(reader, kind_bits))?;
     ensure(types.first() == Some(&Type::ANY), "the first type is not \"any\"")?;
     Ok(types)
 }

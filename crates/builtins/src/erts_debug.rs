@@ -32,3 +32,15 @@ fn copy_shared<'p>(cx: &'p Context, term: Term<'p>, literals: bool) -> Term<'p> 
     charged(cx, cx.used_words() - before);
     copy
 }
+
+/// An equal bitstring that starts `offset` bits into a byte.
+#[bif(erts_debug:unaligned_bitstring/2, effect = Reads, needs = Nothing)]
+fn unaligned_bitstring<'p>(cx: &'p Context, term: Term<'p>, offset: u8) -> purlin_term::Result<Term<'p>> {
+    let (bits, offset) =
+        (term.as_bits().filter(|_| offset < 8).ok_or(purlin_term::Error::Badarg)?, offset.into());
+    let padded = cx.bits_with(offset + bits.bit_len(), |target| bits.copy_to(target, offset));
+    Ok(padded
+        .as_bits()
+        .and_then(|padded| padded.slice(offset, bits.bit_len()))
+        .map_or(term, |part| cx.sub_bits(part)))
+}

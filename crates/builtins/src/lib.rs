@@ -15,11 +15,12 @@ mod match_spec;
 mod math;
 mod persistent_term;
 mod re;
+mod records;
 mod unicode;
 mod zlib;
 
 pub use dump::break_menu;
 pub use erlang::process::identity::next_unique_integer;
 pub use erlang::process::{NodeEvent, Replies, announce_node, monitor_options, spawn_options};
-pub use erlang::system_info::{NIF_VERSION, OTP_RELEASE, Taints};
+pub use erlang::system_info::Taints;
 pub use erlang::time::{next_now, timestamp_of};

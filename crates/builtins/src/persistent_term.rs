@@ -20,7 +20,12 @@ fn get_or<'p>(cx: &'p Context, key: Term, default: Term<'p>) -> Term<'p> {
 
 #[bif(persistent_term:put/2, effect = Writes, needs = Nothing)]
 fn put(cx: &Context, key: Term, value: Term) -> Result<Atom> {
-    cx.persistent_put(key, value).map(|()| Atom::OK)
+    cx.persistent_put(key, value, true).map(|()| Atom::OK)
+}
+
+#[bif(persistent_term:put_new/2, effect = Writes, needs = Nothing)]
+fn put_new(cx: &Context, key: Term, value: Term) -> Result<Atom> {
+    cx.persistent_put(key, value, false).map(|()| Atom::OK)
 }
 
 #[bif(persistent_term:erase/1, effect = Writes, needs = Nothing)]

@@ -113,6 +113,16 @@ pub enum Helper {
     /// Map, count of keys and values.
     MapPutAll,
     MapUpdateAll,
+    /// Native record, field.
+    RecordGet,
+    /// Native record, count of fields and values.
+    RecordUpdate,
+    /// A tuple of a definition and values. Returns that native record.
+    RecordOfTuple,
+    /// `{Module, Name}`, a tuple of fields and values. Returns an exported record of a loaded module.
+    NewRecord,
+    /// Module.
+    IsLoaded,
     /// Segments, number of segments, count.
     BuildBits,
     /// Bytes to reserve.

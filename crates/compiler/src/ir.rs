@@ -70,6 +70,7 @@ pub enum Test {
     Number,
     Pid,
     Port,
+    Record,
     Reference,
     Tuple,
 }

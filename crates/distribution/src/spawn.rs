@@ -56,7 +56,7 @@ fn split_options<'p>(cx: &'p Context, options: Term<'p>) -> Option<(Term<'p>, Op
         match option.as_array() {
             Some([name, _]) if name == atom!(reply) => return None,
             Some([name, list]) if name == atom!(monitor) => {
-                monitor = Some(monitor_options(list)?);
+                monitor = Some(monitor_options(cx.node(), list)?);
                 sent.push(name);
             }
             _ => {
@@ -212,8 +212,11 @@ impl<'p> Delivery<'_, 'p> {
         }
         if is_monitored {
             relations.monitors.insert(own.number(), Monitor::new(self.heap, parent, outcome, reference));
-            let options =
-                MonitorOptions { alias: request.alias, tag: request.monitor_tag.as_ref().map(Stored::get) };
+            let options = MonitorOptions {
+                has_priority: false,
+                alias: request.alias,
+                tag: request.monitor_tag.as_ref().map(Stored::get),
+            };
             node.add_remote_monitor(pid, own.number(), outcome, options, connection.clone());
         }
         request.reply(node, pid, outcome);

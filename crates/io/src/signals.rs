@@ -28,6 +28,9 @@ const NAMES: [(&str, i32); 10] = [
 /// What talks to the user after Ctrl-C.
 pub type BreakMenu = fn(&Context, &Frozen);
 
+/// Some releases accept these too.
+const TERMINAL_NAMES: [(&str, i32); 2] = [("sigwinch", libc::SIGWINCH), ("sigcont", libc::SIGCONT)];
+
 #[derive(Clone, Copy)]
 enum Action {
     Ignore,
@@ -76,8 +79,8 @@ pub fn divert(node: &'static Node) -> Posix<impl FnOnce() -> Posix<()>> {
 fn deliver(node: &'static Node, number: i32) {
     let action = node.state::<Signals>().actions.lock().get(&number).copied();
     match (number, action) {
-        (libc::SIGWINCH, _) => tty::signal(node, atom!(winch)),
-        (libc::SIGCONT, _) => tty::signal(node, atom!(cont)),
+        (libc::SIGWINCH, None) => tty::signal(node, atom!(winch)),
+        (libc::SIGCONT, None) => tty::signal(node, atom!(cont)),
         (_, Some(Action::Ignore)) => {}
         (_, Some(Action::Notify(name))) => {
             if let Some(server) =
@@ -114,8 +117,9 @@ fn set_signal(cx: &Context, name: Term, option: Term) -> Result<Atom> {
     let Some(option @ ("default" | "handle" | "ignore")) = option.atom_name() else {
         return Err(cx.badarg(atom!(badopt)));
     };
+    let more = TERMINAL_NAMES.iter().filter(|_| cx.node().config.release.terminal_signals);
     let &(name, number) =
-        NAMES.iter().find(|known| name.atom_name() == Some(known.0)).ok_or(Error::Badarg)?;
+        NAMES.iter().chain(more).find(|known| name.atom_name() == Some(known.0)).ok_or(Error::Badarg)?;
     signal::reset(number);
     let mut actions = cx.node().state::<Signals>().actions.lock();
     match option {

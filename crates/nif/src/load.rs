@@ -9,7 +9,7 @@ use crate::resources::Opened;
 use crate::text::{LATIN1, existing_atom};
 use crate::threads::ThreadKind;
 use parking_lot::Mutex;
-use purlin_builtins::{NIF_VERSION, Taints};
+use purlin_builtins::Taints;
 use purlin_runtime::bif::DECLARED;
 use purlin_runtime::code::{CallingVersion, Foreign, ForeignLibrary, Instance, Mfa};
 use purlin_runtime::{Context, bif};
@@ -86,9 +86,9 @@ impl Entry {
         std::ptr::from_ref(self).wrapping_add(1).cast()
     }
 
-    fn check(&self, module: Atom) -> std::result::Result<(), String> {
+    fn check(&self, module: Atom, supported: (i32, i32)) -> std::result::Result<(), String> {
         let (version, module_name) = ((self.major, self.minor), quoted(module));
-        if version > NIF_VERSION {
+        if version > supported {
             // SAFETY: the version has this field.
             let needed = show(unsafe { (*self.later()).least_erts });
             return Err(format!(
@@ -97,11 +97,11 @@ impl Entry {
             ));
         }
         // 2.5 had an experimental interface to maps.
-        if self.major < NIF_VERSION.0 || self.minor == 5 {
+        if self.major < supported.0 || self.minor == 5 {
             return Err(format!(
                 "That old NIF library ({}.{}) is not compatible with this erts runtime ({}.{}). Try \
                  recompile the NIF lib.",
-                self.major, self.minor, NIF_VERSION.0, NIF_VERSION.1
+                self.major, self.minor, supported.0, supported.1
             ));
         }
         // SAFETY: the version has this field.
@@ -211,7 +211,9 @@ fn load(cx: &Context, caller: CallingVersion, path: &[u8], info: Term) -> std::r
         return Err(("reload", "NIF library already loaded (reload disallowed since OTP 20).".into()));
     }
     let (object, entry) = open(cx, path, module)?;
-    let matched = entry.check(module).and_then(|()| entry.match_functions(&instance));
+    let matched = entry
+        .check(module, cx.node().config.release.nif_version)
+        .and_then(|()| entry.match_functions(&instance));
     let matched = matched.map_err(|text| ("bad_lib", text))?;
 
     let (library, loading) = (Library::new(&instance), Loading::default());

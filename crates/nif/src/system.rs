@@ -5,7 +5,7 @@ use crate::env::Env;
 use crate::library::{SharedObject, symbol};
 use crate::node;
 use crate::threads::{ThreadKind, enif_thread_type};
-use purlin_builtins::{NIF_VERSION, next_now, next_unique_integer, timestamp_of};
+use purlin_builtins::{next_now, next_unique_integer, timestamp_of};
 use purlin_runtime::clock;
 use rustix::time::{ClockId, clock_gettime};
 use std::ffi::{CString, c_char, c_int, c_void};
@@ -85,7 +85,7 @@ extern "C" fn enif_make_unique_integer(env: &Env, properties: c_int) -> CTerm {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn enif_system_info(target: *mut u8, size: usize) {
     static VERSIONS: LazyLock<[CString; 2]> = LazyLock::new(|| {
-        [node().config.erts_version.clone(), purlin_builtins::OTP_RELEASE.to_string()]
+        [node().config.erts_version.clone(), node().config.release.number.to_string()]
             .map(|version| CString::new(version).unwrap_or_default())
     });
     let info = Info {
@@ -96,7 +96,7 @@ unsafe extern "C" fn enif_system_info(target: *mut u8, size: usize) {
         has_smp: 1,
         async_threads: 0,
         schedulers: node().config.schedulers as c_int,
-        nif_version: NIF_VERSION.into(),
+        nif_version: node().config.release.nif_version.into(),
         has_dirty_schedulers: 1,
     };
     // SAFETY: the caller has room for `size` bytes.

@@ -73,6 +73,7 @@ extern "C" fn enif_term_type(_: Unused, term: CTerm) -> c_int {
         View::Port(_) => 9,
         View::Reference(_) => 10,
         View::Tuple(_) => 11,
+        View::Record(_) => 12,
         View::External(external) => match external.kind {
             ExternalKind::Pid => 8,
             ExternalKind::Port => 9,

@@ -3,16 +3,16 @@
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
-use crate::{Error, SUPPORTED_RELEASE};
+use purlin_release::{RELEASES, Release};
 
-/// The major version of the ERTS that belongs to the supported release.
-const ERTS_MAJOR: u32 = 15;
+use crate::Error;
 
 /// An install of a supported release of Erlang/OTP.
 #[derive(Clone, Debug)]
 pub struct Install {
     /// The absolute path of the folder with `lib/` and `releases/`.
     pub root: PathBuf,
+    pub release: &'static Release,
     /// The version of its ERTS, such as `15.2.7`.
     pub erts_version: String,
     /// Whether its ERTS is Purlin, as in an install or a release that Purlin made.
@@ -25,34 +25,37 @@ impl Install {
         let unsupported = |reason: String| Error::Unsupported { root: root.into(), reason };
         let root: PathBuf =
             path::absolute(root).map_err(|error| unsupported(error.to_string()))?.components().collect();
-        let version = otp_version(&root, SUPPORTED_RELEASE);
-        if version.as_ref().is_none_or(|version| version.split(['.', '-']).next() != Some(SUPPORTED_RELEASE))
-        {
-            let found = version
-                .or_else(|| names(&root.join("releases")).find_map(|release| otp_version(&root, &release)));
+        let is_here = |release: &&Release| {
+            let number = release.number.to_string();
+            otp_version(&root, &number)
+                .is_some_and(|version| version.split(['.', '-']).next() == Some(&number))
+        };
+        let Some(release) = RELEASES.iter().rfind(is_here) else {
+            let found = names(&root.join("releases")).find_map(|release| otp_version(&root, &release));
             return Err(unsupported(match found {
                 Some(version) => format!("it holds Erlang/OTP {version}"),
                 None => "it is not an OTP root, the folder with lib/ and releases/".into(),
             }));
-        }
+        };
+        let major = release.erts_major;
         // An install that was patched in place keeps its older versions.
         let erts_version = names(&root.join("lib"))
             .filter_map(|name| name.strip_prefix("erts-").map(str::to_owned))
-            .filter(|version| numbers(version).first() == Some(&ERTS_MAJOR))
+            .filter(|version| numbers(version).first() == Some(&major))
             .max_by_key(|version| numbers(version));
         erts_version
-            .map(|erts_version| Self { root, erts_version, is_purlin: false })
+            .map(|erts_version| Self { root, release, erts_version, is_purlin: false })
             .filter(|install| install.preloaded().join("erl_init.beam").is_file())
-            .ok_or_else(|| {
-                unsupported(format!("it has no preloaded modules in lib/erts-{ERTS_MAJOR}.*/ebin"))
-            })
+            .ok_or_else(|| unsupported(format!("it has no preloaded modules in lib/erts-{major}.*/ebin")))
     }
 
     /// The install or release that has `executable` as its emulator.
     pub fn around(executable: &Path) -> Option<Self> {
         let erts = executable.parent()?.parent()?;
         let erts_version = erts.file_name()?.to_str()?.strip_prefix("erts-")?.to_owned();
-        Some(Self { root: erts.parent()?.to_owned(), erts_version, is_purlin: true })
+        let release =
+            RELEASES.iter().find(|release| numbers(&erts_version).first() == Some(&release.erts_major))?;
+        Some(Self { root: erts.parent()?.to_owned(), release, erts_version, is_purlin: true })
             .filter(|install| install.preloaded().is_dir())
     }
 
@@ -115,6 +118,14 @@ mod tests {
     fn takes_the_newest_erts() {
         let root = root_with("27", &["15.2", "15.10.1", "15.9"]);
         assert_eq!(Install::open(root.path()).unwrap().erts_version, "15.10.1");
+    }
+
+    #[test]
+    fn tells_the_releases_apart() {
+        for (release, erts_version) in [(27, "15.2"), (28, "16.4"), (29, "17.0.1")] {
+            let root = root_with(&release.to_string(), &[erts_version]);
+            assert_eq!(Install::open(root.path()).unwrap().release.number, release);
+        }
     }
 
     #[test]

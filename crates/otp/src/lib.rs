@@ -7,9 +7,7 @@ use std::path::PathBuf;
 use std::{env, io};
 
 pub use install::{Install, root_of};
-
-/// The OTP release that Purlin runs.
-pub const SUPPORTED_RELEASE: &str = "27";
+use purlin_release::AnyRelease;
 
 /// The variable that names an OTP root.
 pub const ROOT_VARIABLE: &str = "PURLIN_OTP";
@@ -18,11 +16,11 @@ pub const ROOT_VARIABLE: &str = "PURLIN_OTP";
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The folder does not hold a supported release.
-    #[error("cannot use {}: {reason}. Purlin works with Erlang/OTP {SUPPORTED_RELEASE}", root.display())]
+    #[error("cannot use {}: {reason}. Purlin works with Erlang/OTP {AnyRelease}", root.display())]
     Unsupported { root: PathBuf, reason: String },
     /// The pinned OTP is not in the cache and could not be put there.
     #[error(
-        "cannot fetch Erlang/OTP {version}: {0}\nTo use an install of Erlang/OTP {SUPPORTED_RELEASE} instead, \
+        "cannot fetch Erlang/OTP {version}: {0}\nTo use an install of Erlang/OTP {AnyRelease} instead, \
          set {ROOT_VARIABLE} to its root or put its erl on PATH",
         version = fetch::PINNED[0].version
     )]

@@ -8,6 +8,8 @@ use std::path::PathBuf;
 pub struct Launch {
     /// The OTP root.
     pub root: PathBuf,
+    /// The release that it holds.
+    pub release: &'static purlin_runtime::Release,
     /// The folder of the preloaded modules.
     pub preloaded: PathBuf,
     /// The version of the ERTS that those modules belong to, such as `15.2.7`.

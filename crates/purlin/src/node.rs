@@ -130,6 +130,7 @@ fn config(launch: &Launch) -> Config {
             WarningMap::Warning => "warning",
             WarningMap::Error => "error",
         },
+        release: launch.release,
         erts_version: launch.erts_version.clone(),
         emulator_arguments: launch.emulator_arguments.clone(),
         break_ignored: settings.break_mode == BreakMode::Ignored,

@@ -96,6 +96,11 @@ impl Bif {
         BY_NAME.get(&(module, function, arity)).copied()
     }
 
+    /// Whether the release has it.
+    pub fn is_in(&self, release: &crate::Release) -> bool {
+        release.has_bif(self.module, self.function, self.arity)
+    }
+
     /// Whether compiled code may call it directly, without a safe point.
     pub(crate) fn is_native(&self) -> bool {
         self.effect != Effect::Control

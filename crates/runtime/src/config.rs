@@ -18,6 +18,8 @@ pub struct Config {
     pub printable_unicode: bool,
     /// The result of `error_logger:warning_map/0`.
     pub warning_map: &'static str,
+    /// The release of Erlang/OTP that runs.
+    pub release: &'static crate::Release,
     /// The version of the ERTS whose preloaded modules run, such as `15.2.7`.
     pub erts_version: String,
     /// The result of `erlang:system_info(emu_args)`.

@@ -33,6 +33,7 @@ pub use node::{Node, Subnode, Traffic};
 pub use port::{Driver, Port};
 pub use process::{Frozen, Owned, Peer, Process};
 pub use purlin_macros::bif;
+pub use purlin_release::Release;
 pub use scheduler::Poller;
 pub use stored::Stored;
 pub use timer::{Recipient, TimeoutState};

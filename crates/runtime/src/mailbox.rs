@@ -1,6 +1,7 @@
 //! The messages that a process has taken from its inbox, and how far a `receive` has looked.
 //!
 //! A message moves to the heap when it is first looked at, and is a root from then until it is removed.
+//! Priority messages go to the front, so a process that accepts them empties its inbox at each look.
 
 use crate::Context;
 use crate::process::Messages;
@@ -23,6 +24,9 @@ pub(crate) struct Mailbox {
     young: usize,
     /// Each reference's number, and how many messages are older than it.
     markers: Vec<(u64, usize)>,
+    accepts_priority: bool,
+    /// How many of the first in `seen` are priority messages.
+    priority_len: u32,
 }
 
 /// A run of `Mailbox::seen` that compiled code steps through by itself, in place of the cursor.
@@ -89,9 +93,30 @@ impl Mailbox {
     /// Stops at the inbox's present end, so that fast senders cannot keep it here.
     fn see_all(&mut self, cx: &Context) {
         for message in self.unseen.take().into_iter().flatten().chain(cx.process().take_messages()) {
-            self.seen.push_back(message.move_to(cx).word());
-            self.young += 1;
+            if message.header().has_priority() {
+                self.insert_priority(message.move_to(cx).word());
+            } else {
+                self.seen.push_back(message.move_to(cx).word());
+                self.young += 1;
+            }
         }
+    }
+
+    /// A `receive` that has passed the place looks again from there.
+    #[cold]
+    fn insert_priority(&mut self, message: Word) {
+        let at = self.priority_len as usize;
+        self.seen.insert(at, message);
+        self.priority_len += 1;
+        self.young = (self.young + 1).max(self.seen.len() - at);
+        self.cursor = self.cursor.min(at);
+        self.markers.iter_mut().for_each(|(_, older)| *older = at.min(*older));
+    }
+
+    #[cold]
+    fn peek_by_priority(&mut self, cx: &Context) -> Option<Word> {
+        self.see_all(cx);
+        self.seen.get(self.cursor).copied()
     }
 
     #[inline]
@@ -101,6 +126,7 @@ impl Mailbox {
         } else {
             self.seen.remove(at)
         };
+        self.priority_len -= u32::from(at < self.priority_len as usize);
         self.markers.iter_mut().filter(|(_, older)| *older > at).for_each(|(_, older)| *older -= 1);
     }
 
@@ -128,6 +154,9 @@ impl Context {
     #[inline]
     pub(crate) fn peek_message(&self) -> Option<Term<'_>> {
         let mut mailbox = self.mailbox();
+        if mailbox.accepts_priority {
+            return mailbox.peek_by_priority(self).map(|word| self.rooted(word));
+        }
         let word = mailbox.seen.get(mailbox.cursor).copied().or_else(|| mailbox.see_next(self))?;
         if mailbox.cursor < mailbox.seen.len() {
             self.window.open(&mut mailbox);
@@ -188,8 +217,17 @@ impl Context {
         }
     }
 
+    /// Must come before anything that lets a priority message be sent to the running process.
+    pub fn accept_priority_messages(&self) {
+        self.mailbox().accepts_priority = true;
+    }
+
     pub(crate) fn has_messages(&self) -> bool {
         let mut mailbox = self.mailbox();
+        if mailbox.accepts_priority {
+            mailbox.see_all(self);
+            return !mailbox.seen.is_empty();
+        }
         !mailbox.seen.is_empty() || mailbox.see_next(self).is_some()
     }
 

@@ -93,6 +93,10 @@ impl Host for Node {
         NodeName::current()
     }
 
+    fn has_native_records(&self) -> bool {
+        self.config.release.native_records
+    }
+
     fn export(&self, module: Atom, function: Atom, arity: u8) -> Result<&'static Callee> {
         self.root.code.export(self, Mfa { module, function, arity })
     }

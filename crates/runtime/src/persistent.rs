@@ -74,7 +74,8 @@ impl Context {
         Some(self.persistent_value(entry.value))
     }
 
-    pub fn persistent_put(&self, key: Term, value: Term) -> Result<()> {
+    /// Unless it `may_replace` another value, finding one is a `Badarg`.
+    pub fn persistent_put(&self, key: Term, value: Term, may_replace: bool) -> Result<()> {
         if self.persistent_get(key) == Some(value) {
             return Ok(());
         }
@@ -83,6 +84,11 @@ impl Context {
         let entry = Entry { hash: key.hash_transient(), key: OwnedTerm::new(key), value, area };
         let mut table = self.persistent_terms().table.write();
         let replaced = match table.find_mut(entry.hash, |other| other.key.get() == key) {
+            Some(place) if !may_replace => {
+                return (self.persistent_value(place.value) == self.persistent_value(entry.value))
+                    .then_some(())
+                    .ok_or(purlin_term::Error::Badarg);
+            }
             Some(place) => Some(std::mem::replace(place, entry)),
             None => {
                 table.insert_unique(entry.hash, entry, |entry| entry.hash);

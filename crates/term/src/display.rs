@@ -2,7 +2,7 @@
 
 use crate::NodeName;
 use crate::external::Identifier;
-use crate::{Atom, Bits, ExternalKind, Fun, Term, View, atom, number};
+use crate::{Atom, Bits, ExternalKind, Fun, Record, Term, View, atom, number};
 use std::fmt;
 use std::io::Write;
 
@@ -84,14 +84,15 @@ impl<'p> Printer<'p> {
             View::Tuple([]) => self.text("{}"),
             View::Tuple([first, rest @ ..]) => self.descend("{", *first, Pending::Elements(rest)),
             View::Map(map) => {
-                self.text("#{");
-                self.stack.push(Pending::Text("}"));
-                let start = self.stack.len();
-                let entry = |(key, value)| {
-                    [Pending::Text(","), Pending::Term(key), Pending::Text("=>"), Pending::Term(value)]
-                };
-                self.stack.extend(map.iter().flat_map(entry).skip(1));
-                self.stack[start..].reverse();
+                self.text("#");
+                self.entries(map.iter(), "=>");
+            }
+            View::Record(Record { definition, values }) => {
+                self.text("#");
+                self.term(definition.module());
+                self.text(":");
+                self.term(definition.name());
+                self.entries(definition.fields().iter().copied().zip(values.iter().copied()), "=");
             }
             View::Bits(bits) => self.bits(bits),
             View::Fun(fun) => self.fun(fun),
@@ -99,6 +100,17 @@ impl<'p> Printer<'p> {
                 Identifier::of(term).inspect(|identifier| self.identifier(identifier));
             }
         }
+    }
+
+    fn entries(&mut self, entries: impl Iterator<Item = (Term<'p>, Term<'p>)>, sign: &'static str) {
+        self.text("{");
+        self.stack.push(Pending::Text("}"));
+        let start = self.stack.len();
+        let entry = |(key, value)| {
+            [Pending::Text(","), Pending::Term(key), Pending::Text(sign), Pending::Term(value)]
+        };
+        self.stack.extend(entries.flat_map(entry).skip(1));
+        self.stack[start..].reverse();
     }
 
     fn text(&mut self, text: &str) {

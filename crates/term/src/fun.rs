@@ -32,6 +32,10 @@ pub struct Lambda {
 /// What reading and writing terms needs to know of the node.
 pub trait Host {
     fn node_name(&self) -> NodeName;
+    /// Whether its release has native records.
+    fn has_native_records(&self) -> bool {
+        false
+    }
     /// The one record for `module:function/arity`.
     fn export(&self, module: Atom, function: Atom, arity: u8) -> Result<&'static Callee>;
     /// Whether that record exists or the function is loaded, so that naming it costs nothing new.

@@ -45,7 +45,7 @@ pub enum ExternalKind {
 pub struct External<'p> {
     pub kind: ExternalKind,
     pub node: NodeName,
-    numbers: &'p [Term<'p>],
+    numbers: &'p [u64],
 }
 
 /// The atom's index plus one, above the creation. Zero while the node has no name.
@@ -109,7 +109,7 @@ impl Reference {
 impl<'p> External<'p> {
     /// Least significant first: a pid's number and serial, a port's halves, a reference's words.
     pub fn numbers(self) -> impl DoubleEndedIterator<Item = u32> + ExactSizeIterator + use<'p> {
-        self.numbers.iter().map(|number| number.as_small().unwrap_or(0) as u32)
+        self.numbers.iter().map(|number| (number >> layout::TAG_BITS) as u32)
     }
 }
 
@@ -143,8 +143,9 @@ impl<'p> Term<'p> {
             Kind::ExternalReference => ExternalKind::Reference,
             _ => return None,
         };
-        let [name, creation, numbers @ ..] = self.fields() else { return None };
-        let node = NodeName { name: name.as_atom()?, creation: creation.as_small()? as u32 };
+        let [name, creation, numbers @ ..] = self.words() else { return None };
+        let name = Atom((name >> layout::PAYLOAD_SHIFT) as u32);
+        let node = NodeName { name, creation: (creation >> layout::TAG_BITS) as u32 };
         Some(External { kind, node, numbers })
     }
 
@@ -172,11 +173,14 @@ impl Heap {
             ExternalKind::Port => Kind::ExternalPort,
             ExternalKind::Reference => Kind::ExternalReference,
         };
-        let mut draft = self.draft(kind, 2 + numbers.len(), node.name.into());
-        for (field, &number) in draft[1..].iter_mut().zip([&node.creation].into_iter().chain(numbers)) {
-            *field = Term::small(number.into());
+        let rest = [&node.creation].into_iter().chain(numbers).map(|&number| Term::small(number.into()));
+        let fields: smallvec::SmallVec<[Term; 8]> = [node.name.into()].into_iter().chain(rest).collect();
+        if !kind.is_raw() {
+            return self.draft_from(kind, &[&fields]).finish();
         }
-        draft.finish()
+        self.raw(kind, fields.len(), |words| {
+            words.iter_mut().zip(&fields).for_each(|(word, field)| *word = field.bits())
+        })
     }
 }
 

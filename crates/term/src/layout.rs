@@ -78,8 +78,9 @@ pub enum Kind {
     Fun = 0x26,
     /// Node name, creation, then the numbers of the identifier.
     ExternalPid = 0x2E,
-    ExternalPort = 0x36,
     ExternalReference = 0x3E,
+    /// A native record: a tuple that defines it, then the values in the order of the definition.
+    Record = 0x36,
     /// Size in bits, the bit address of the end, and the `Buffer` that holds the bytes.
     Slice = 0x46,
     /// A `Slice` that shrinks from the front as it is matched. Its owner may be `HeapBits`.
@@ -94,6 +95,8 @@ pub enum Kind {
     Resource = 0xA6,
     /// A reference's number and its hint.
     HintedReference = 0xAE,
+    /// As `ExternalPid`. Its fields are all immediates, so it can be raw, where kinds are to spare.
+    ExternalPort = 0xB6,
     /// Size in bits, then the bytes.
     HeapBits = 0xC6,
 }
@@ -132,6 +135,14 @@ pub mod field {
     pub const COUNTED: usize = 1;
     pub const BUFFER_FILLED: usize = 2;
     pub const BUFFER_LIMIT: usize = 3;
+}
+
+/// Word offsets in a native record, and in the tuple that defines it.
+pub mod record {
+    pub const DEFINITION: usize = 1;
+    pub const MODULE: usize = 1;
+    pub const NAME: usize = 2;
+    pub const IS_EXPORTED: usize = 3;
 }
 
 /// The header of a fun that takes `arity` arguments and holds `free` variables.

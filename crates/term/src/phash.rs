@@ -100,6 +100,7 @@ enum Salt {
     TrailingBits = 15,
     MapSize = 16,
     MapEntries = 19,
+    Record = 23,
 }
 
 impl Salt {
@@ -206,6 +207,10 @@ impl<'p> Phash2<'p> {
             View::Tuple(elements) => {
                 self.mix(Salt::Tuple, (elements.len() as u32, 0));
                 self.tasks.push(Task2::Terms(elements));
+            }
+            View::Record(record) => {
+                self.mix(Salt::Record, (record.values.len() as u32, record.definition.portable_hash()));
+                self.tasks.push(Task2::Terms(record.values));
             }
             View::Map(map) => {
                 self.mix(Salt::MapSize, (map.len() as u32, 0));
@@ -340,7 +345,7 @@ impl<'p> Phash<'p> {
             View::Tuple(elements) => {
                 self.tasks.extend([Task::Step(9, elements.len() as u32), Task::Terms(elements)])
             }
-            View::Map(_) => {
+            View::Map(_) | View::Record(_) => {
                 let inner = term.phash2();
                 self.steps += inner.steps;
                 self.step(13, PRIME[14].wrapping_add(inner.value));

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::layout::*;
-use crate::{Atom, Bits, External, Fun, Pid, PortId, Reference};
+use crate::{Atom, Bits, External, Fun, Pid, PortId, Record, Reference};
 use std::marker::PhantomData;
 
 /// An Erlang value that is valid for `'p`: until its heap is next collected or dropped.
@@ -41,6 +41,7 @@ pub enum View<'p> {
     /// A pid, port or reference of another node.
     External(External<'p>),
     Tuple(&'p [Term<'p>]),
+    Record(Record<'p>),
     Map(Map<'p>),
     Nil,
     Cons(Term<'p>, Term<'p>),
@@ -337,6 +338,7 @@ impl<'p> Term<'p> {
             Kind::Float => self.as_float().map(View::Float),
             Kind::PositiveBig | Kind::NegativeBig => self.as_big().map(View::Big),
             Kind::Fun => self.as_fun().map(View::Fun),
+            Kind::Record => self.as_record().map(View::Record),
             Kind::Resource | Kind::HintedReference => self.as_reference().map(View::Reference),
             _ => self.as_external().map(View::External),
         }

@@ -11,7 +11,12 @@ impl Validator<'_> {
     pub(super) fn list(&mut self, kind: Kind, length: u32) -> Checked<()> {
         let may_be_empty = matches!(
             kind,
-            Kind::ValueCases | Kind::SizeCases | Kind::YRegisters | Kind::Environment | Kind::Commands
+            Kind::ValueCases
+                | Kind::SizeCases
+                | Kind::YRegisters
+                | Kind::Environment
+                | Kind::Commands
+                | Kind::FieldValues
         );
         ensure(length > 0 || may_be_empty, BAD_LENGTH)?;
         match kind {
@@ -20,6 +25,8 @@ impl Validator<'_> {
             Kind::Sources => self.groups(length, &[Kind::Source]),
             Kind::Pairs => self.groups(length, &[Kind::Source, Kind::Source]),
             Kind::Lookups => self.groups(length, &[Kind::Source, Kind::Register]),
+            Kind::FieldValues => self.groups(length, &[Kind::Atom, Kind::Source]),
+            Kind::FieldTargets => self.groups(length, &[Kind::Atom, Kind::Register]),
             Kind::YRegisters => self.groups(length, &[Kind::Y]),
             Kind::Environment => {
                 let (_, lambda) = self.lambdas[self.last_number as usize];

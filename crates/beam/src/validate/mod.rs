@@ -7,6 +7,8 @@ mod operands;
 use labels::Labels;
 pub(crate) use operands::Kind;
 
+use purlin_release::Release;
+
 use crate::code::Operand;
 use crate::error::{Checked, Error, ensure};
 use crate::module::{Function, Module};
@@ -20,10 +22,14 @@ pub(crate) fn code(
     lambdas: &[(Entry, Lambda)],
     code: &[u8],
     label_count: usize,
+    release: &Release,
 ) -> Result<(), Error> {
     let mut validator = Validator {
         module,
         lambdas,
+        opcodes: std::array::from_fn(|number| {
+            Opcode::from_number(number as u8).filter(|_| release.has_opcode(number as u8))
+        }),
         reader: Reader::new(code),
         size: code.len(),
         labels: Labels::new(label_count),
@@ -54,6 +60,8 @@ struct Call {
 struct Validator<'a> {
     module: &'a mut Module,
     lambdas: &'a [(Entry, Lambda)],
+    /// The instructions of the release, by number.
+    opcodes: [Option<Opcode>; 256],
     reader: Reader<'a>,
     size: usize,
     labels: Labels,
@@ -170,7 +178,7 @@ impl Validator<'_> {
     #[inline]
     fn instruction(&mut self) -> Checked<Opcode> {
         self.start = self.offset();
-        let opcode = Opcode::from_number(self.reader.byte()?).ok_or("unknown opcode")?;
+        let opcode = self.opcodes[usize::from(self.reader.byte()?)].ok_or("unknown opcode")?;
         for &kind in opcode.signature() {
             self.operand(kind)?;
         }
@@ -189,7 +197,7 @@ impl Validator<'_> {
         let Some(&number) = code.get(offset) else {
             return Error::Chunk { chunk: "Code", cause: "int_code_end is missing" };
         };
-        match Opcode::from_number(number) {
+        match self.opcodes[usize::from(number)] {
             Some(opcode) => Error::Code { function, instruction: opcode.name(), offset, cause },
             None => Error::Opcode { number, offset },
         }

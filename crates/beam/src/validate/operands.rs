@@ -58,6 +58,7 @@ pub(crate) enum Kind {
     MatchFail,
     FunHint,
     UpdateHint,
+    AccessHint,
     // Lists, which `lists.rs` describes.
     ValueCases,
     SizeCases,
@@ -67,6 +68,8 @@ pub(crate) enum Kind {
     YRegisters,
     Environment,
     Updates,
+    FieldValues,
+    FieldTargets,
     Segments,
     Commands,
 }
@@ -159,6 +162,7 @@ impl Validator<'_> {
             (Kind::FloatTo, Fr(_)) => Ok(()),
             (Kind::MatchFail, Atom(_)) => self.hint(operand, &["no_fail", "resume"]),
             (Kind::UpdateHint, Atom(_)) => self.hint(operand, &["copy", "reuse", "inplace"]),
+            (Kind::AccessHint, Atom(_)) => self.hint(operand, &["external", "auto_local"]),
             (Kind::FunHint, Atom(_)) => self.hint(operand, &["safe", "unsafe"]),
             (Kind::FunHint, Unsigned(index)) => {
                 let (entry, lambda) = self.lambdas.get(index as usize).ok_or("lambda index out of range")?;

@@ -1,5 +1,6 @@
 //! Assembles small files.
 
+use crate::RELEASE;
 use std::io::Write;
 
 use flate2::{Compression, write::ZlibEncoder};
@@ -158,12 +159,12 @@ impl File {
     }
 
     pub fn parse(&self) -> Module {
-        Module::parse(&self.bytes()).unwrap()
+        Module::parse(&self.bytes(), RELEASE).unwrap()
     }
 
     #[track_caller]
     pub fn assert_refused(&self, cause: &str) {
-        let message = Module::parse(&self.bytes()).expect_err(cause).to_string();
+        let message = Module::parse(&self.bytes(), RELEASE).expect_err(cause).to_string();
         assert!(message.contains(cause), "{message:?} lacks {cause:?}");
     }
 }

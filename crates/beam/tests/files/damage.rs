@@ -19,8 +19,8 @@ fn samples() -> Vec<Vec<u8>> {
 fn every_truncation_is_refused() {
     let bytes = File::running(&[]).bytes();
     for length in 0..bytes.len() {
-        assert!(Module::parse(&bytes[..length]).is_err());
-        assert_eq!(md5(&bytes[..length]), None);
+        assert!(Module::parse(&bytes[..length], crate::otp::release()).is_err());
+        assert_eq!(md5(&bytes[..length], crate::otp::release()), None);
     }
     for id in ["AtU8", "Code", "ImpT", "ExpT", "FunT", "LitT", "Line", "Type"] {
         for length in 1..chunk(&bytes, id.as_bytes().try_into().unwrap()).unwrap().len() {
@@ -48,7 +48,7 @@ fn mutations_are_refused_or_decode() {
                 bytes[if in_code { code_start + at.index(code.len()) } else { at.index(sample.len()) }] =
                     byte;
             }
-            match Module::parse(&bytes) {
+            match Module::parse(&bytes, crate::otp::release()) {
                 Ok(module) => walk(module),
                 Err(error) => assert!(!error.to_string().is_empty()),
             }

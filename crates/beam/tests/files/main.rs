@@ -7,6 +7,10 @@ mod otp;
 mod valid;
 
 use purlin_beam::{Module, Opcode, Operand};
+use purlin_release::{OTP_27, Release};
+
+/// The release that the hand-built files are written for.
+const RELEASE: &Release = &OTP_27;
 
 /// Decodes every function and follows every index, as a compiler would.
 fn walk(mut module: Module) {

@@ -2,12 +2,20 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use purlin_beam::Module;
+use purlin_release::Release;
 use xtask::{Reference, output_of};
 
 fn root() -> PathBuf {
     Reference::find().unwrap().root
+}
+
+pub fn release() -> &'static Release {
+    static RELEASE: LazyLock<&Release> =
+        LazyLock::new(|| Release::numbered(Reference::find().unwrap().release).unwrap());
+    &RELEASE
 }
 
 pub fn beam_files() -> Vec<PathBuf> {
@@ -23,7 +31,8 @@ pub fn beam_files() -> Vec<PathBuf> {
 }
 
 fn parse(path: &Path) -> Module {
-    Module::parse(&fs::read(path).unwrap()).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    Module::parse(&fs::read(path).unwrap(), release())
+        .unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What well-formed files decode to.
 
+use crate::RELEASE;
 use purlin_beam::{
     ANY_TYPE, FLOAT_WORDS, FUN_WORDS, Kinds, Lambda, Location, Opcode, Operand, Type, chunk, md5,
 };
@@ -114,6 +115,9 @@ fn finds_chunks() {
 #[test]
 fn the_checksum_covers_only_what_affects_behaviour() {
     let checksum = Some(File::running(&[]).parse().md5);
-    assert_eq!(md5(&File::running(&[]).with_word("FunT", 6, 1).edit("Line", Vec::clear).bytes()), checksum);
-    assert_ne!(md5(&File::running(&[]).edit("StrT", Vec::clear).bytes()), checksum);
+    assert_eq!(
+        md5(&File::running(&[]).with_word("FunT", 6, 1).edit("Line", Vec::clear).bytes(), RELEASE),
+        checksum
+    );
+    assert_ne!(md5(&File::running(&[]).edit("StrT", Vec::clear).bytes(), RELEASE), checksum);
 }

@@ -23,6 +23,11 @@ fn hibernate<'p>(cx: &'p Context, module: Atom, function: Atom, arguments: List<
     Err(cx.hibernate(module, function, arguments.term()))
 }
 
+#[bif(erlang:hibernate/0, effect = Control, needs = Nothing)]
+fn hibernate_in_place(cx: &Context) -> Result<Atom> {
+    cx.hibernate_in_place().map(|()| Atom::OK)
+}
+
 #[bif(erlang:make_fun/3, effect = Pure, needs = Nothing)]
 fn make_fun(cx: &Context, module: Atom, function: Atom, arity: u8) -> Result<Term<'_>> {
     Ok(cx.fun(cx.export(Mfa { module, function, arity })?, &[]))

@@ -7,6 +7,7 @@ pub(crate) mod c_library;
 mod calendar;
 mod checksums;
 mod comparison;
+mod debugger;
 mod dictionary;
 mod exceptions;
 mod external;

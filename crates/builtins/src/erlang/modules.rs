@@ -170,5 +170,5 @@ fn beamfile_chunk<'p>(cx: &'p Context, file: Cow<[u8]>, id: Vec<u8>) -> Result<T
 
 #[bif(erts_internal:beamfile_module_md5/1, effect = Pure, needs = Nothing)]
 fn beamfile_module_md5<'p>(cx: &'p Context, file: Cow<[u8]>) -> Term<'p> {
-    purlin_beam::md5(&file).map_or(Term::UNDEFINED, |md5| cx.binary(&md5))
+    purlin_beam::md5(&file, cx.node().config.release).map_or(Term::UNDEFINED, |md5| cx.binary(&md5))
 }

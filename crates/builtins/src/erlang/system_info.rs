@@ -10,12 +10,6 @@ use purlin_runtime::{Context, SLICE, bif, clock};
 use purlin_term::{Atom, Error, Host, Result, Term, atom, number};
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The release of OTP that Purlin runs.
-pub const OTP_RELEASE: u8 = 27;
-
-/// The major and minor version of the `erl_nif` interface.
-pub const NIF_VERSION: (i32, i32) = (2, 17);
-
 /// The modules that have opened a native library.
 #[derive(Default)]
 pub struct Taints(pub parking_lot::Mutex<Vec<Atom>>);
@@ -105,11 +99,15 @@ fn schedulers<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
 fn identity<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
     let (node, config) = (cx.node(), &cx.node().config);
     Some(match name {
-        "otp_release" => cx.string(&OTP_RELEASE.to_string()),
-        "compat_rel" => cx.term(OTP_RELEASE),
+        "otp_release" => cx.string(&config.release.number.to_string()),
+        "nif_version" => {
+            cx.string(&format!("{}.{}", config.release.nif_version.0, config.release.nif_version.1))
+        }
+        "compat_rel" => cx.term(config.release.number),
         "version" => cx.string(&config.erts_version),
         "system_version" => cx.string(&format!(
-            "Erlang/OTP {OTP_RELEASE} [erts-{}] [purlin-{}] [64-bit] [smp:{}:{}] [jit]\n",
+            "Erlang/OTP {} [erts-{}] [purlin-{}] [64-bit] [smp:{}:{}] [jit]\n",
+            config.release.number,
             config.erts_version,
             env!("CARGO_PKG_VERSION"),
             config.schedulers,
@@ -138,9 +136,13 @@ fn identity<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "snifs" => cx.list(
             DECLARED
                 .iter()
-                .filter(|bif| is_bif_on_beam(bif))
+                .filter(|bif| bif.is_in(config.release) && is_bif_on_beam(bif))
                 .map(|bif| (Atom::builtin(bif.module), Atom::builtin(bif.function), bif.arity)),
         ),
+        "embedded_3pps" if config.release.lists_embedded_libraries => cx.term(cx.map([
+            (atom!(included), cx.list([atom!(pcre2), atom!(ryu), atom!(zlib)])),
+            (atom!(excluded), cx.list([atom!(asmjit), atom!(STL), atom!(zstd)])),
+        ])),
         "max_integer" => cx.integer(false, &vec![u64::MAX; number::MAX_DIGITS]),
         _ => return None,
     })
@@ -234,7 +236,6 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "driver_version" => return Some(cx.string("3.3")),
         "ethread_info" | "alloc_util_allocators" => return Some(Term::NIL),
         "taints" => return Some(cx.list(cx.node().state::<Taints>().0.lock().iter().copied())),
-        "nif_version" => return Some(cx.string(&format!("{}.{}", NIF_VERSION.0, NIF_VERSION.1))),
         _ => return None,
     };
     Some(Atom::builtin(atom).into())

@@ -92,6 +92,16 @@ fn system_monitor_with(cx: &Context, monitor: Term, options: Term) -> Result<Ato
     stay_off(cx, monitor, options, atom!(system_monitor))
 }
 
+#[bif(erts_internal:system_monitor/1, effect = Reads, needs = Nothing)]
+fn session_monitor(_session: Term) -> Atom {
+    unset()
+}
+
+#[bif(erts_internal:system_monitor/3, effect = Reads, needs = Node)]
+fn set_session_monitor(cx: &Context, _session: Term, monitor: Term, options: Term) -> Result<Atom> {
+    system_monitor_with(cx, monitor, options)
+}
+
 #[bif(erlang:system_profile/2, effect = Reads, needs = Node)]
 fn system_profile(cx: &Context, profiler: Term, options: Term) -> Result<Atom> {
     stay_off(cx, profiler, options, atom!(system_profile))

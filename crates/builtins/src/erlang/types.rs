@@ -1,6 +1,6 @@
 //! Type tests.
 
-use purlin_runtime::bif;
+use purlin_runtime::{Context, bif};
 use purlin_term::layout::Kind;
 use purlin_term::{Atom, Error, ExternalKind, Result, Term, View, atom};
 
@@ -17,6 +17,14 @@ fn is_float(term: Term) -> bool {
 #[bif(erlang:is_integer/1, effect = Pure, needs = Nothing)]
 fn is_integer(term: Term) -> bool {
     term.is_integer()
+}
+
+#[bif(erlang:is_integer/3, effect = Pure, needs = Nothing)]
+fn is_integer_between(term: Term, least: Term, most: Term) -> Result<bool> {
+    if !least.is_integer() || !most.is_integer() {
+        return Err(Error::Badarg);
+    }
+    Ok(term.is_integer() && least.compare(term).is_le() && term.compare(most).is_le())
 }
 
 #[bif(erlang:is_list/1, effect = Pure, needs = Nothing)]
@@ -86,10 +94,23 @@ fn is_function_of_arity(term: Term, arity: Term) -> Result<bool> {
 #[bif(erlang:is_record/2, effect = Pure, needs = Nothing)]
 fn is_record(term: Term, name: Atom) -> bool {
     matches!(term.as_tuple(), Some([first, ..]) if *first == name)
+        || term.as_record().is_some_and(|record| record.definition.name() == name)
 }
 
+#[bif(erlang:is_record/1, effect = Pure, needs = Nothing)]
+fn is_native_record(term: Term) -> bool {
+    term.as_record().is_some()
+}
+
+/// For a native record, `name` is the module and `size` is the name.
 #[bif(erlang:is_record/3, effect = Pure, needs = Nothing)]
-fn is_record_of_size(term: Term, name: Atom, size: Term) -> Result<bool> {
+fn is_record_of_size(cx: &Context, term: Term, name: Atom, size: Term) -> Result<bool> {
+    if size.is_atom() && cx.node().config.release.native_records {
+        let definition = term.as_record().map(|record| record.definition);
+        return Ok(
+            definition.is_some_and(|definition| definition.module() == name && definition.name() == size)
+        );
+    }
     let size = size.as_small().ok_or(Error::Badarg)?;
     Ok(is_record(term, name) && term.as_tuple().is_some_and(|tuple| tuple.len() as i64 == size))
 }
@@ -112,6 +133,7 @@ fn term_type(term: Term) -> Atom {
             ExternalKind::Port => atom!(external_port),
             ExternalKind::Reference => atom!(external_reference),
         },
+        View::Record(_) => atom!(record),
         View::Tuple(_) => atom!(tuple),
         View::Map(map) if map.as_flat().is_some() => atom!(flatmap),
         View::Map(_) => atom!(hashmap),

@@ -1,6 +1,7 @@
 //! Compiling a specification's clauses and their heads.
 
 use super::{Clause, Code, Program, Step, Test, variable};
+use purlin_runtime::{Context, Release};
 use purlin_term::{Heap, Term, View, atom};
 use smallvec::{SmallVec, smallvec};
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ pub type Compiling<T> = Result<T, String>;
 pub(super) struct Compiler<'c> {
     pub heap: &'c Heap,
     pub dialect: Dialect,
+    pub release: &'static Release,
     pub constants: Vec<Term<'c>>,
     /// The register of each variable of the current clause.
     pub variables: BTreeMap<u64, usize>,
@@ -26,11 +28,11 @@ pub(super) struct Compiler<'c> {
 }
 
 /// Compiles a list of `{Head, Guards, Body}`.
-pub fn compile<'c>(heap: &'c Heap, spec: Term<'c>, dialect: Dialect) -> Compiling<Program<'c>> {
+pub fn compile<'c>(cx: &'c Context, spec: Term<'c>, dialect: Dialect) -> Compiling<Program<'c>> {
     if !spec.is_cons() {
         return Err("Match programs are not in a list.".into());
     }
-    let mut compiler = Compiler::new(heap, dialect);
+    let mut compiler = Compiler::new(cx, dialect);
     for clause in spec.as_list().ok_or("Match programs are not in a proper list.")? {
         compiler.clause(clause.as_array().ok_or("Match program part is not a tuple of arity 3.")?)?;
     }
@@ -38,15 +40,22 @@ pub fn compile<'c>(heap: &'c Heap, spec: Term<'c>, dialect: Dialect) -> Compilin
 }
 
 /// Compiles one head with `result` as its body.
-pub fn compile_pattern<'c>(heap: &'c Heap, head: Term<'c>, result: Term<'c>) -> Compiling<Program<'c>> {
-    let mut compiler = Compiler::new(heap, Dialect::Table);
-    compiler.clause([head, Term::NIL, heap.cons(result, Term::NIL)])?;
+pub fn compile_pattern<'c>(cx: &'c Context, head: Term<'c>, result: Term<'c>) -> Compiling<Program<'c>> {
+    let mut compiler = Compiler::new(cx, Dialect::Table);
+    compiler.clause([head, Term::NIL, cx.cons(result, Term::NIL)])?;
     Ok(compiler.finish())
 }
 
 impl<'c> Compiler<'c> {
-    fn new(heap: &'c Heap, dialect: Dialect) -> Self {
-        Compiler { heap, dialect, constants: Vec::new(), variables: BTreeMap::new(), code: Code::default() }
+    fn new(cx: &'c Context, dialect: Dialect) -> Self {
+        Compiler {
+            heap: cx,
+            release: cx.node().config.release,
+            dialect,
+            constants: Vec::new(),
+            variables: BTreeMap::new(),
+            code: Code::default(),
+        }
     }
 
     fn finish(self) -> Program<'c> {

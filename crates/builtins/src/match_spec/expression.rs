@@ -182,9 +182,11 @@ impl<'c> Compiler<'c> {
                     _ => Operator::Trace(name),
                 }
             }
-            _ => Operator::Bif(guard_function(name, arguments.len()).ok_or_else(|| {
-                format!("Function {:?}/{} does_not_exist.", Term::atom(name), arguments.len())
-            })?),
+            _ => Operator::Bif(
+                guard_function(name, arguments.len()).filter(|bif| bif.is_in(self.release)).ok_or_else(
+                    || format!("Function {:?}/{} does_not_exist.", Term::atom(name), arguments.len()),
+                )?,
+            ),
         };
         tasks.extend(arguments.iter().copied().map(Task::Expression));
         tasks.push(Task::Emit(Step::Apply(operator, arguments.len())));

@@ -50,6 +50,11 @@ impl Translation {
         translation
     }
 
+    /// For a release that has PCRE2 itself.
+    pub fn unchanged(source: &[u8]) -> Translation {
+        Translation { pattern: source.to_vec(), changes: Vec::new() }
+    }
+
     fn push_changed(&mut self, text: &[u8], source_end: usize) {
         self.pattern.extend(text);
         self.changes.push((self.pattern.len(), source_end));

@@ -2,6 +2,7 @@
 
 use super::pcre::{Limits, Settings};
 use pcre2_sys::*;
+use purlin_runtime::Release;
 use purlin_term::{Term, atom};
 
 /// PCRE's default for both limits.
@@ -15,6 +16,8 @@ pub struct Options<'p> {
     pub limits: Limits,
     pub global: bool,
     pub report_errors: bool,
+    /// Whether the compiled pattern is to be sent to other nodes.
+    pub export: bool,
     /// The two parts of `capture`, which are checked once the pattern is known.
     pub values: Term<'p>,
     pub format: Term<'p>,
@@ -24,9 +27,10 @@ pub struct Options<'p> {
 
 impl<'p> Options<'p> {
     /// Nothing if any option is bad.
-    pub fn new(list: Term<'p>) -> Option<Self> {
+    pub fn new(list: Term<'p>, release: &Release) -> Option<Self> {
         let mut options = Options {
-            settings: Settings::default(),
+            settings: Settings { is_legacy: !release.pcre2, ..Settings::default() },
+            export: false,
             match_flags: 0,
             offset: 0,
             limits: Limits { steps: DEFAULT_LIMIT, depth: DEFAULT_LIMIT, exact: false },
@@ -58,6 +62,7 @@ impl<'p> Options<'p> {
         match name {
             "bsr_anycrlf" => self.settings.bsr = PCRE2_BSR_ANYCRLF as u8,
             "bsr_unicode" => self.settings.bsr = PCRE2_BSR_UNICODE as u8,
+            "export" if !self.settings.is_legacy => self.export = true,
             "global" => (self.global, self.needs_run) = (true, true),
             "report_errors" => (self.report_errors, self.needs_run) = (true, true),
             _ => match match_flag(name) {

@@ -40,6 +40,8 @@ pub struct Settings {
     pub flags: u32,
     pub newline: u8,
     pub bsr: u8,
+    /// Whether to read the pattern as PCRE 8 does, with Latin-1's letters.
+    pub is_legacy: bool,
 }
 
 /// Why a pattern does not compile, and where in its source.
@@ -118,7 +120,10 @@ fn start_of(bytes: &[u8]) -> *const u8 {
 
 impl Regex {
     pub fn new(source: &[u8], settings: Settings) -> Result<Regex, CompileError> {
-        let translation = Translation::new(source, settings.flags & (PCRE2_UTF | PCRE2_UCP) == PCRE2_UTF);
+        let translation = match settings.is_legacy {
+            true => Translation::new(source, settings.flags & (PCRE2_UTF | PCRE2_UCP) == PCRE2_UTF),
+            false => Translation::unchanged(source),
+        };
         let regex = Regex::compile(&translation, settings, 0)?;
         // `\C` can stop inside a character, and then PCRE2 may read past the subject.
         if regex.is_utf && regex.info::<u32>(PCRE2_INFO_HASBACKSLASHC) != 0 {
@@ -138,8 +143,10 @@ impl Regex {
         // is the pattern's, and the setters ignore values that they do not know.
         let code = unsafe {
             let context = allocated(pcre2_compile_context_create_8(null_mut())).as_ptr();
-            pcre2_set_character_tables_8(context, LATIN1.as_ptr());
-            pcre2_set_compile_extra_options_8(context, PCRE2_EXTRA_ALLOW_LOOKAROUND_BSK);
+            if settings.is_legacy {
+                pcre2_set_character_tables_8(context, LATIN1.as_ptr());
+                pcre2_set_compile_extra_options_8(context, PCRE2_EXTRA_ALLOW_LOOKAROUND_BSK);
+            }
             pcre2_set_newline_8(context, settings.newline.into());
             pcre2_set_bsr_8(context, settings.bsr.into());
             let code =
@@ -148,7 +155,9 @@ impl Regex {
             code
         };
         let Some(code) = NonNull::new(code) else {
-            let message = dialect::message(error).map_or_else(|| error_message(error), String::from);
+            let message = dialect::message(error)
+                .filter(|_| settings.is_legacy)
+                .map_or_else(|| error_message(error), String::from);
             return Err(CompileError { message, offset: translation.source_offset(offset) });
         };
         let mut regex =
@@ -169,6 +178,13 @@ impl Regex {
     /// The size of its bytecode.
     pub fn size(&self) -> usize {
         self.info(PCRE2_INFO_SIZE)
+    }
+
+    /// Whether it has the line break conventions of `settings`, where that has any.
+    pub fn follows(&self, settings: Settings) -> bool {
+        [(settings.newline, PCRE2_INFO_NEWLINE), (settings.bsr, PCRE2_INFO_BSR)]
+            .into_iter()
+            .all(|(wanted, item)| wanted == 0 || self.info::<u32>(item) == wanted.into())
     }
 
     /// Whether CR LF is one line break.

@@ -25,6 +25,8 @@ pub struct Search<'a, 'p> {
     pub global: bool,
     /// Whether a global search steps over CR LF as one character.
     pub crlf: bool,
+    /// Whether a global search follows the rules of the releases with PCRE 8, which can repeat a match.
+    pub is_legacy: bool,
 }
 
 type Found<'p> = Result<Option<Term<'p>>, Failure>;
@@ -58,10 +60,15 @@ impl<'p> Search<'_, 'p> {
 
     fn all(&self, matcher: &mut Matcher, limits: Limits) -> Found<'p> {
         let mut matches = ListBuilder::new(self.cx);
+        let mut previous = Vec::new();
         let mut record = |offset, flags| {
             self.cx.charge(REDUCTIONS_PER_MATCH);
             let groups = matcher.find(self.subject, offset, self.flags | flags, limits)?;
-            Ok(groups.first().copied().inspect(|_| matches.push(self.capture.values(self.cx, groups))))
+            if !groups.is_empty() && (self.is_legacy || previous != groups) {
+                matches.push(self.capture.values(self.cx, groups));
+                groups.clone_into(&mut previous);
+            }
+            Ok(groups.first().copied())
         };
         let mut offset = self.offset;
         while offset <= self.subject.bytes().len()
@@ -71,6 +78,7 @@ impl<'p> Search<'_, 'p> {
                 // An empty match is followed by one that is not, if there is one at the same offset.
                 end = match record(offset, PCRE2_ANCHORED | PCRE2_NOTEMPTY_ATSTART)? {
                     Some([from, to]) if to > from => start + (to - from),
+                    _ if !self.is_legacy && start != offset && start != self.subject.bytes().len() => start,
                     _ => self.after(start),
                 };
             }

@@ -52,6 +52,7 @@ fn test_of(name: &str) -> Option<Test> {
         "is_number" => Test::Number,
         "is_pid" => Test::Pid,
         "is_port" => Test::Port,
+        "is_record" => Test::Record,
         "is_reference" => Test::Reference,
         "is_tuple" => Test::Tuple,
         _ => return None,

@@ -41,7 +41,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             }
             (Apply | ApplyLast, &[Unsigned(arity), ..]) => self.apply(arity, opcode == ApplyLast),
             (Bif0, &[Unsigned(number), target]) => return self.guard_bif(0, number, &[], target),
-            (Bif1 | Bif2, &[To(label), Unsigned(number), ref arguments @ .., target])
+            (Bif1 | Bif2 | Bif3, &[To(label), Unsigned(number), ref arguments @ .., target])
             | (GcBif1 | GcBif2 | GcBif3, &[To(label), _, Unsigned(number), ref arguments @ .., target]) => {
                 return self.guard_bif(label, number, arguments, target);
             }

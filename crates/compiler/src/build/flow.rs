@@ -214,6 +214,15 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         result
     }
 
+    /// Runs `part` with an exit that leads to its end. It must leave the registers as they are.
+    pub(super) fn skippable(&mut self, part: impl FnOnce(&mut Self, Exit)) {
+        let end = self.new_block();
+        let exit = Exit::Edge(self.edge(end, &[]));
+        part(self, exit);
+        self.jump_to(end, &[]);
+        self.start(end, &[]);
+    }
+
     /// `true` if `test` does not take its exit, else `false`.
     pub(super) fn boolean(&mut self, test: impl FnOnce(&mut Self, Exit)) -> Typed {
         let join = self.new_block();

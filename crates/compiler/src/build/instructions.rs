@@ -13,6 +13,7 @@ const FLOAT: Type = ranges::of_kinds(Kinds::FLOAT);
 
 fn test_of(opcode: Opcode) -> Option<Test> {
     Some(match opcode {
+        Opcode::IsAnyNativeRecord => Test::Record,
         Opcode::IsAtom => Test::Atom,
         Opcode::IsBinary => Test::Binary,
         Opcode::IsBitstr => Test::Bitstring,
@@ -67,7 +68,8 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             || self.receive(opcode, operands)
             || self.float(opcode, operands)
             || self.map(opcode, operands)
-            || self.match_bits(opcode, operands);
+            || self.match_bits(opcode, operands)
+            || self.native_record(opcode, operands);
         if known {
             return 1;
         }
@@ -84,7 +86,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 let value = self.read(source);
                 self.write(target, value);
             }
-            (Line, &[Unsigned(line)]) => self.line = line as u32,
+            (Line, &[Unsigned(line)]) | (DebugLine, &[_, Unsigned(line), ..]) => self.line = line as u32,
             (TestHeap | ExecutableLine | OnLoad | NifStart, _) => {}
             (Swap, &[a, b]) => {
                 let values = (self.read(a), self.read(b));
@@ -159,7 +161,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         if let Operand::Atom(number) = operand { &self.module.atoms[number] } else { "" }
     }
 
-    fn tuple(&mut self, elements: &[Typed]) -> Typed {
+    pub(super) fn tuple(&mut self, elements: &[Typed]) -> Typed {
         if elements.len() < HEAP_SLACK {
             let mut words = Operands::from_slice(&[self.raw(Kind::Tuple.header(elements.len()))]);
             words.extend_from_slice(elements);
@@ -315,7 +317,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.terminate(Op::Switch { first: first as u32, count: cases.len() as u32 }, &[value], exit);
     }
 
-    fn tagged_error(&mut self, tag: Atom, value: Operand) {
+    pub(super) fn tagged_error(&mut self, tag: Atom, value: Operand) {
         let operands = [self.constant(tag), self.read(value)];
         self.raise(Helper::TaggedError, &operands);
     }

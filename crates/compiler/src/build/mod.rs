@@ -8,6 +8,7 @@ mod instructions;
 mod maps;
 mod matching;
 mod order;
+mod records;
 
 use crate::ir::*;
 use crate::{Environment, Helper, Native, ranges};

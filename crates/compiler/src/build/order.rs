@@ -74,7 +74,9 @@ impl Pieces {
                     };
                     continue;
                 }
-                (Line, &[Operand::Unsigned(operand)]) => line = operand as u32,
+                (Line, &[Operand::Unsigned(operand)]) | (DebugLine, &[_, Operand::Unsigned(operand), ..]) => {
+                    line = operand as u32
+                }
                 _ if !open => {}
                 (CallOnly | CallLast, &[_, Operand::Label(label), ..]) if label == entry => {
                     successors.push(entry)

@@ -58,6 +58,11 @@ impl<'a, 'm> Emitter<'a, 'm> {
                 }
                 &[]
             }
+            Test::Record => {
+                require_tag(a, term, TAG_BOXED, RAX, fail);
+                test_kind(a, term, Kind::Record);
+                &[]
+            }
             Test::List => {
                 a.alu_constant(Alu::Cmp, Byte, term, NIL.into());
                 let nil = a.hop_if(If::Equal);

@@ -1,5 +1,7 @@
 //! The NIFs of `prim_tty`: standard input and output, and the modes of the terminal.
 
+mod input_modes;
+mod terminfo;
 mod text;
 
 use crate::poller::{READABLE, Watch};
@@ -20,7 +22,9 @@ use std::sync::Arc;
 const READ_SIZE: usize = 1024;
 
 /// What `prim_tty` holds. There is one terminal, so its state is the node's.
-struct Tty;
+struct Tty {
+    output: BorrowedFd<'static>,
+}
 
 impl Resource for Tty {}
 
@@ -41,7 +45,8 @@ struct Modes {
 struct Reader {
     pid: Pid,
     input: Watch,
-    signal_message: OwnedTerm,
+    /// Absent in the releases where signals go to `erl_signal_server`.
+    signal_message: Option<OwnedTerm>,
     signals: VecDeque<Atom>,
 }
 
@@ -90,9 +95,11 @@ pub fn with_original_mode(node: &Node, action: impl FnOnce()) {
 
 /// Tells the reader that the window changed size, or that the node runs again after being stopped.
 pub fn signal(node: &'static Node, name: Atom) {
-    if let Some(reader) = &mut *node.state::<Terminal>().reader.lock() {
+    if let Some(reader) = &mut *node.state::<Terminal>().reader.lock()
+        && let Some(message) = &reader.signal_message
+    {
         reader.signals.push_back(name);
-        node.send(reader.pid, reader.signal_message.get());
+        node.send(reader.pid, message.get());
     }
 }
 
@@ -121,7 +128,7 @@ fn is_terminal(name: Atom) -> Result<bool> {
 
 #[bif(prim_tty:tty_create/0, effect = Writes, needs = Os)]
 fn create() -> (Atom, Handle<Tty>) {
-    (Atom::OK, Handle::new(Tty))
+    (Atom::OK, Handle::new(Tty { output: stdout() }))
 }
 
 #[bif(prim_tty:tty_init/3, effect = Writes, needs = Os)]
@@ -180,6 +187,15 @@ fn size(_tty: Handle<Tty>) -> Reply<(Atom, (i32, i32))> {
 
 #[bif(prim_tty:tty_select/3, effect = Writes, needs = Os)]
 fn select<'p>(cx: &'p Context, tty: Handle<Tty>, signal_tag: Term<'p>, input_tag: Term<'p>) -> Term<'p> {
+    start_reading(cx, tty, Some(signal_tag), input_tag)
+}
+
+fn start_reading<'p>(
+    cx: &'p Context,
+    tty: Handle<Tty>,
+    signal_tag: Option<Term<'p>>,
+    input_tag: Term<'p>,
+) -> Term<'p> {
     let (node, pid) = (cx.node(), cx.pid());
     let message = |tag| OwnedTerm::new(cx.term((atom!(select), tty.clone(), tag, atom!(ready_input))));
     let input_message = message(input_tag);
@@ -188,7 +204,8 @@ fn select<'p>(cx: &'p Context, tty: Handle<Tty>, signal_tag: Term<'p>, input_tag
     };
     match sys::duplicate(0).and_then(|fd| Watch::new(node, Arc::new(fd), READABLE, notify)) {
         Ok(input) => {
-            let reader = Reader { pid, input, signal_message: message(signal_tag), signals: VecDeque::new() };
+            let reader =
+                Reader { pid, input, signal_message: signal_tag.map(message), signals: VecDeque::new() };
             *node.state::<Terminal>().reader.lock() = Some(reader);
             claim(cx, &tty);
             Term::OK
@@ -206,8 +223,12 @@ fn read_signal(cx: &Context, _tty: Handle<Tty>, _tag: Term) -> (Atom, Atom) {
 
 #[bif(prim_tty:read_nif/2, effect = Writes, needs = Os)]
 fn read<'p>(cx: &'p Context, _tty: Handle<Tty>, _tag: Term<'p>) -> Term<'p> {
-    let mut bytes = Vec::with_capacity(2 * READ_SIZE);
-    match cx.blocking(|| sys::read_spare(stdin(), None, READ_SIZE, &mut bytes)) {
+    read_up_to(cx, READ_SIZE)
+}
+
+fn read_up_to(cx: &Context, size: usize) -> Term<'_> {
+    let mut bytes = Vec::with_capacity(size + READ_SIZE);
+    match cx.blocking(|| sys::read_spare(stdin(), None, size, &mut bytes)) {
         Ok(0) => cx.term((Atom::ERROR, atom!(closed))),
         Ok(_) | Err(Errno::AGAIN | Errno::INTR) => {
             cx.node().state::<Terminal>().reader.lock().iter().for_each(|reader| reader.input.arm());
@@ -218,6 +239,6 @@ fn read<'p>(cx: &'p Context, _tty: Handle<Tty>, _tag: Term<'p>) -> Term<'p> {
 }
 
 #[bif(prim_tty:write_nif/2, effect = Writes, needs = Os)]
-fn write(cx: &Context, _tty: Handle<Tty>, parts: Vec<Cow<[u8]>>) -> Reply<Atom> {
-    status(cx.blocking(|| transfer::write(stdout(), None, &parts)))
+fn write(cx: &Context, tty: Handle<Tty>, parts: Vec<Cow<[u8]>>) -> Reply<Atom> {
+    status(cx.blocking(|| transfer::write(tty.output, None, &parts)))
 }

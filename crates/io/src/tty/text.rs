@@ -1,6 +1,6 @@
 //! What a terminal can do, and how wide its characters are.
 //!
-//! Every terminal but a dumb one is taken to follow ECMA-48, so no terminfo database is read.
+//! Every terminal but a dumb one is taken to follow ECMA-48, so these read no terminfo database.
 
 use crate::posix::Binary;
 use crate::sys;
@@ -22,7 +22,7 @@ const SEQUENCES: [(&str, &str); 11] = [
     ("u7", "\x1b[6n"),
 ];
 
-fn c_text(text: Term) -> Result<String> {
+pub(super) fn c_text(text: Term) -> Result<String> {
     Ok(String::from_utf8_lossy(&iodata::to_bytes(text)?).trim_end_matches('\0').to_owned())
 }
 

@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::{env, fs};
 
+use purlin_runtime::Release;
+
 use super::Result;
 use super::erl::{missing_argument, usage};
 
@@ -33,9 +35,9 @@ enum Source {
 
 impl Arguments {
     /// Gathers the arguments from every source.
-    pub fn gather(command_line: Vec<OsString>) -> Result<Self> {
+    pub fn gather(command_line: Vec<OsString>, release: &Release) -> Result<Self> {
         let mut all = Self::default();
-        all.add_variable(&format!("ERL_OTP{}_FLAGS", purlin_otp::SUPPORTED_RELEASE))?;
+        all.add_variable(&format!("ERL_OTP{}_FLAGS", release.number))?;
         all.add_variable("ERL_AFLAGS")?;
         if !command_line.is_empty() {
             all.add(command_line, Source::CommandLine)?;

@@ -34,8 +34,8 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
 
 /// Runs `erl` with the libraries and boot files of `root`, which by default is the install's own.
 pub fn run_in(root: Option<PathBuf>, arguments: Vec<OsString>) -> Result<ExitCode> {
-    let request = Request::read(Arguments::gather(arguments)?)?;
     let install = purlin_otp::find()?;
+    let request = Request::read(Arguments::gather(arguments, install.release)?)?;
     let root = root.unwrap_or_else(|| install.root.clone());
     set_environment(&install, &root);
     let boot_arguments = boot_arguments(&install, &root, request.init);
@@ -68,6 +68,7 @@ pub fn run_in(root: Option<PathBuf>, arguments: Vec<OsString>) -> Result<ExitCod
     Ok(crate::node::run(Launch {
         preloaded: install.preloaded(),
         root,
+        release: install.release,
         erts_version: install.erts_version,
         boot_arguments,
         emulator_arguments: request.emulator,

@@ -86,7 +86,7 @@ const FLAGS: &[(&str, Value, &str)] = &[
     ("L", Nothing, ""),
     ("n", OneOf(&["s", "a", "d"]), "bad -n option {}"),
     ("pad", BOOLEAN, "bad async dist value {}"),
-    ("R", Range(25, 27), "bad compatibility release number {}"),
+    ("R", Range(25, 29), "bad compatibility release number {}"),
     ("r", Nothing, ""),
     ("rg", COUNT, "bad reader groups limit: {}"),
     ("sbt", BIND_TYPE, "setting scheduler bind type '{}' failed: invalid type"),

@@ -108,7 +108,7 @@ fn an_unsupported_otp_is_told_which_release_works() {
     let root = tempfile::tempdir().unwrap();
     fs::create_dir_all(root.path().join("releases/26")).unwrap();
     fs::write(root.path().join("releases/26/OTP_VERSION"), "26.2.5\n").unwrap();
-    let reason = "it holds Erlang/OTP 26.2.5. Purlin works with Erlang/OTP 27";
+    let reason = "it holds Erlang/OTP 26.2.5. Purlin works with Erlang/OTP 27, 28 or 29";
     refuses(purlin("erl").env("PURLIN_OTP", root.path()), 1, reason);
 }
 

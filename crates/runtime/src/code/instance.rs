@@ -17,6 +17,8 @@ pub struct Instance {
     pub(super) atoms: Box<[Atom]>,
     /// A tuple of them all, unless there are none.
     pub(super) literals: Option<Arc<LiteralArea>>,
+    /// One for each of `beam.records`.
+    pub(super) record_definitions: Box<[Term<'static>]>,
     /// Function numbers.
     exports: HashMap<(Atom, u8), u32>,
     pub(super) functions: Mutex<Functions>,
@@ -50,7 +52,7 @@ impl Instance {
         name: Atom,
         file: &[u8],
     ) -> std::result::Result<Arc<Instance>, LoadError> {
-        let mut beam = Module::parse(file)?;
+        let mut beam = Module::parse(file, node.config.release)?;
         if beam.name() != name.name() {
             return Err(LoadError::OtherModule(beam.name().into()));
         }
@@ -64,6 +66,7 @@ impl Instance {
             subnode,
             exports: exported.collect(),
             literals: literals_of(node, &mut beam)?,
+            record_definitions: super::records::definitions(node, &beam, &atoms).ok_or(LoadError::Full)?,
             functions: Mutex::default(),
             loads_library: beam
                 .imports

@@ -7,6 +7,7 @@ mod compile;
 mod entries;
 mod foreign;
 mod instance;
+mod records;
 mod versions;
 
 pub(crate) use entries::{Entry, ExportCache};

@@ -63,6 +63,8 @@ pub(super) enum Pending {
         closure: Word,
     },
     Hibernate(&'static Callee),
+    /// As `Retry`, once there is a message.
+    Doze,
     #[default]
     Retry,
 }
@@ -220,6 +222,11 @@ impl Context {
             Ok(callee) => self.pend(Pending::Hibernate(callee)),
             Err(error) => error,
         }
+    }
+
+    /// Unless there is a message, makes a `Control` BIF collect, wait for one and then start again.
+    pub fn hibernate_in_place(&self) -> purlin_term::Result<()> {
+        if self.has_messages() { Ok(()) } else { Err(self.pend(Pending::Doze)) }
     }
 
     /// Makes a `Control` BIF give up its time slice and then start again.

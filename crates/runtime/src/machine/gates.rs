@@ -246,6 +246,11 @@ impl Context {
                     self.go_on(Resume::Call(callee))
                 }
             }
+            Pending::Doze => {
+                self.body_mut().resume = Resume::Hibernate(&self.called_entry().callee);
+                self.collect(true);
+                self.pause()
+            }
             Pending::Hibernate(callee) => {
                 self.load_arguments(callee);
                 let bottom = self.node().machine.stubs.process_end;

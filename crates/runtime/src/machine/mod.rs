@@ -117,7 +117,8 @@ impl Machine {
             barrier: gate("barrier", gates::barrier, false)?,
         };
         let names = DECLARED.iter().map(|bif| (bif.module, bif.function)).collect::<Vec<_>>().leak();
-        let bifs = (0..).zip(DECLARED.iter().zip(&*names)).map(|(number, (bif, name))| {
+        let declared = (0..).zip(DECLARED.iter().zip(&*names));
+        let bifs = declared.filter(|(_, (bif, _))| bif.is_in(config.release)).map(|(number, (bif, name))| {
             let mfa =
                 Mfa { module: Atom::builtin(name.0), function: Atom::builtin(name.1), arity: bif.arity };
             (mfa, BifName { number, arity: bif.arity, name })

@@ -7,7 +7,7 @@
 use super::monitors::Monitor;
 use super::relations::{Kind, Peer, Relations};
 use super::remote::Ties;
-use super::send::{full_copy, with_scratch};
+use super::send::{ranked_copy, with_scratch};
 use super::signals::Rare;
 use super::slot::Roused;
 use super::{Process, Signals, table};
@@ -42,7 +42,9 @@ pub(super) enum Cause {
     Link(Peer),
     /// A link that a connection has kept.
     RemoteLink,
-    Request,
+    Request {
+        has_priority: bool,
+    },
 }
 
 impl Signals {
@@ -72,7 +74,7 @@ impl Node {
 
     /// As `exit/2` from `from`: `kill` cannot be trapped, and `normal` ends no process.
     pub fn exit_signal(&'static self, from: Term, to: Peer, reason: Term) {
-        self.announce(self.signal(from, to, reason, Cause::Request));
+        self.announce(self.signal(from, to, reason, Cause::Request { has_priority: false }));
     }
 
     /// Ends a process or port with exactly this reason, whether or not it traps exits.
@@ -101,15 +103,20 @@ impl Node {
         cause: Cause,
     ) -> Option<Death> {
         let (process, mut signals) = self.lock_process(to)?;
-        match cause {
-            Cause::Link(peer) => _ = signals.relations.remove(Kind::Link, peer.pack())?,
-            Cause::Request if reason == atom!(kill) => {
+        let has_priority = match cause {
+            Cause::Link(peer) => {
+                signals.relations.remove(Kind::Link, peer.pack())?;
+                signals.drop_link_priority(peer)
+            }
+            Cause::Request { .. } if reason == atom!(kill) => {
                 return self.kill(process, signals, atom!(killed).into());
             }
-            Cause::Request | Cause::RemoteLink => {}
-        }
+            Cause::Request { has_priority } => has_priority,
+            Cause::RemoteLink => false,
+        };
         if signals.trap_exit {
-            let message = with_scratch(|heap| full_copy(to, heap.term((atom!("EXIT"), from, reason))));
+            let message =
+                with_scratch(|heap| ranked_copy(to, heap.term((atom!("EXIT"), from, reason)), has_priority));
             let woken = process.deliver(message);
             drop(signals);
             self.schedule_woken(woken);

@@ -15,6 +15,9 @@ const STATE: usize = 3;
 const NOTICE: usize = 4;
 const FLAGS: usize = STATE | NOTICE;
 
+/// Set beside the receiver's pid in a priority message.
+const PRIORITY: u64 = 1 << 63;
+
 /// The header of a message.
 #[derive(Clone, Copy)]
 #[repr(align(8))]
@@ -53,6 +56,17 @@ impl Link {
     #[inline]
     pub fn to(pid: Pid) -> Link {
         Link { next: 0, to: pid }
+    }
+
+    /// As `to`, for a message that may have priority.
+    #[inline]
+    pub fn ranked(pid: Pid, has_priority: bool) -> Link {
+        Link::to(Pid(pid.0 | if has_priority { PRIORITY } else { 0 }))
+    }
+
+    #[inline]
+    pub fn has_priority(&self) -> bool {
+        self.to.0 & PRIORITY != 0
     }
 }
 
@@ -217,7 +231,7 @@ impl Iterator for Messages {
             // SAFETY: the list owns its messages, and each is unlinked as it is taken.
             let message = unsafe { Message::from_raw(NonNull::new(self.first as *mut Link)?) };
             self.first = message.header().next;
-            if message.header().to == self.to {
+            if message.header().to.0 & !PRIORITY == self.to.0 {
                 return Some(message);
             }
         }

@@ -19,6 +19,12 @@ impl Signals {
         (serial, true)
     }
 
+    /// Returns the link's serial number.
+    fn remove_link(&mut self, to: Peer) -> Option<u64> {
+        self.drop_link_priority(to);
+        self.relations.remove(Kind::Link, to.pack())
+    }
+
     pub(crate) fn links(&self) -> Vec<Peer> {
         self.relations.all(Kind::Link).map(|(peer, _)| Peer::unpack(peer)).collect()
     }
@@ -41,16 +47,16 @@ impl Node {
         if self.with_signals(to, |signals| signals.add_link(from, serial)).is_some() || !is_new {
             return true;
         }
-        self.with_signals(from, |signals| signals.relations.remove(Kind::Link, to.pack())).flatten().is_none()
+        self.with_signals(from, |signals| signals.remove_link(to)).flatten().is_none()
     }
 
     /// After this, the link has no effect on `from`.
     pub fn unlink(&self, from: Peer, to: Peer) {
-        let removed = self.with_signals(from, |signals| signals.relations.remove(Kind::Link, to.pack()));
+        let removed = self.with_signals(from, |signals| signals.remove_link(to));
         if let Some(Some(serial)) = removed {
             self.with_signals(to, |signals| {
                 if signals.relations.get(Kind::Link, from.pack()).is_some_and(|known| *known <= serial) {
-                    signals.relations.remove(Kind::Link, from.pack());
+                    signals.remove_link(from);
                 }
             });
         }

@@ -10,6 +10,7 @@ mod inspection;
 mod links;
 mod monitors;
 mod names;
+mod priority_messages;
 mod relations;
 mod remote;
 mod send;

@@ -4,11 +4,15 @@
 //! removes that half. So after `demonitor` the message is either in the inbox or never comes.
 
 use super::relations::{Kind, Peer};
-use super::send::{full_copy, with_scratch};
+use super::send::{ranked_copy, with_scratch};
 use super::{Process, Signals, Tie};
 use crate::{Context, Node, Stored};
 use purlin_term::{Atom, Heap, Pid, Reference, Term, atom};
 use std::sync::Arc;
+
+/// The flags of an alias that does not end with a monitor.
+const ALIAS_ENDS_AT_REPLY: u64 = 1;
+pub(super) const PRIORITY_ALIAS: u64 = 2;
 
 /// When an alias ends, besides by `unalias/1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +29,8 @@ pub struct MonitorOptions<'p> {
     pub alias: Option<Unalias>,
     /// In place of `'DOWN'`.
     pub tag: Option<Term<'p>>,
+    /// Whether its message is a priority message, which the watcher must accept.
+    pub has_priority: bool,
 }
 
 /// What a monitor watches.
@@ -84,7 +90,12 @@ impl Monitor {
     const HINTED: u64 = 4;
     const ALIAS: u64 = 8;
     const ENDS_AT_REPLY: u64 = 16;
-    const FLAG_BITS: u32 = 5;
+    const PRIORITY: u64 = 32;
+    const FLAG_BITS: u32 = 6;
+
+    pub fn has_priority(self) -> bool {
+        self.has(Self::PRIORITY)
+    }
 
     fn has(self, flag: u64) -> bool {
         self.0 & flag != 0
@@ -133,6 +144,7 @@ impl Signals {
     pub(super) fn add_monitor(&mut self, number: u64, watched: Watched, options: MonitorOptions) {
         let mut monitor =
             watched.peer.map_or(0, |peer| peer.pack() << Monitor::FLAG_BITS | Monitor::HAS_TARGET);
+        monitor |= if options.has_priority { Monitor::PRIORITY } else { 0 };
         monitor |= match options.alias {
             None => 0,
             Some(Unalias::Explicit) => {
@@ -167,7 +179,7 @@ impl Signals {
                 Some(ended.flatten().map_or(OtherHalf::Nowhere, OtherHalf::of))
             }
             _ => {
-                if *self.relations.get(Kind::Alias, number)? != 0 {
+                if *self.relations.get(Kind::Alias, number)? & ALIAS_ENDS_AT_REPLY != 0 {
                     self.relations.remove(Kind::Alias, number);
                 }
                 Some(OtherHalf::Nowhere)
@@ -229,8 +241,9 @@ impl Node {
         };
         let plain = Reference::from_parts(number, 0);
         let reference = if monitor.has(Monitor::HINTED) { as_alias(plain, watcher) } else { plain };
-        let message =
-            with_scratch(|heap| full_copy(watcher, heap.term((tag, reference, kind, item, reason))));
+        let message = with_scratch(|heap| {
+            ranked_copy(watcher, heap.term((tag, reference, kind, item, reason)), monitor.has_priority())
+        });
         let woken = process.deliver(message);
         drop(signals);
         self.schedule_woken(woken);
@@ -275,10 +288,15 @@ impl Context {
     }
 
     /// A new alias of the running process.
-    pub fn alias(&self, ends_at_reply: bool) -> Reference {
+    pub fn alias(&self, ends_at_reply: bool, has_priority: bool) -> Reference {
+        let mut flags = if ends_at_reply { ALIAS_ENDS_AT_REPLY } else { 0 };
+        if has_priority {
+            flags |= PRIORITY_ALIAS;
+            self.accept_priority_messages();
+        }
         let alias = as_alias(Reference::unique(), self.pid());
         if let Some(mut signals) = self.own_signals() {
-            signals.relations.add(Kind::Alias, alias.number(), ends_at_reply.into());
+            signals.relations.add(Kind::Alias, alias.number(), flags);
         }
         alias
     }

@@ -23,7 +23,7 @@ pub(super) enum Kind {
     Monitor,
     /// From a reference's number to the pid that monitors this one.
     Watcher,
-    /// From a reference's number to whether the first message ends the alias.
+    /// From a reference's number to the flags of the alias.
     Alias,
     /// From a pid to the number of times that this process has suspended it.
     Suspension,

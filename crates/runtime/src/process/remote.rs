@@ -4,7 +4,7 @@
 //! connection that it has used for one, so local signals pay nothing for distribution.
 
 use super::exit::{Cause, Death};
-use super::monitors::{Details, OtherHalf};
+use super::monitors::{Details, OtherHalf, alias_owner};
 use super::send::full_copy;
 use super::signals::Rare;
 use super::{MonitorOptions, Peer, Process, Signals, Watched};
@@ -34,6 +34,8 @@ pub trait Remote: Send + Sync {
 pub struct SendOptions {
     pub no_connect: bool,
     pub no_suspend: bool,
+    /// It counts only if the destination is an alias that allows it.
+    pub has_priority: bool,
 }
 
 /// What holds state for a process or port, and must hear of its end. No lock is held when it is called.
@@ -69,7 +71,7 @@ struct Installed(OnceLock<&'static dyn Remote>);
 
 impl Aftermath {
     pub fn exit_signal(&mut self, node: &'static Node, from: Term, to: Pid, reason: Term, by_link: bool) {
-        let cause = if by_link { Cause::RemoteLink } else { Cause::Request };
+        let cause = if by_link { Cause::RemoteLink } else { Cause::Request { has_priority: false } };
         self.deaths.extend(node.signal_process(from, to, reason, cause));
     }
 
@@ -77,6 +79,25 @@ impl Aftermath {
         match node.post_to_alias(alias, |to| Some(full_copy(to, message))) {
             None | Some((_, OtherHalf::Nowhere)) => {}
             Some((owner, other_half)) => self.monitors.push((other_half, owner, alias.number())),
+        }
+    }
+
+    /// Does nothing unless the alias is active.
+    pub fn exit_signal_to_alias(
+        &mut self,
+        node: &'static Node,
+        from: Term,
+        alias: Reference,
+        reason: Term,
+        wants_priority: bool,
+    ) {
+        let cause = Cause::Request { has_priority: wants_priority && node.is_priority_alias(alias) };
+        if let Some(owner) = alias_owner(alias)
+            && let Some(Some(other_half)) =
+                node.with_signals(owner.into(), |signals| signals.use_alias(alias.number()))
+        {
+            self.monitors.push((other_half, owner, alias.number()));
+            self.deaths.extend(node.signal_process(from, owner, reason, cause));
         }
     }
 

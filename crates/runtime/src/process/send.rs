@@ -29,6 +29,12 @@ pub(super) fn full_copy(to: Pid, term: Term) -> Message {
     Message::with_header(Link::to(to), term)
 }
 
+/// As `full_copy`, for a message that may have priority.
+#[inline]
+pub(super) fn ranked_copy(to: Pid, term: Term, has_priority: bool) -> Message {
+    Message::with_header(Link::ranked(to, has_priority), term)
+}
+
 impl Node {
     /// Sends a copy of `message`, from any thread. Returns whether the receiver was alive.
     pub fn send(&'static self, to: Pid, message: Term) -> bool {
@@ -80,7 +86,7 @@ impl Context {
     pub fn send_to(&self, to: Pid, message: Term) {
         let node = self.node();
         if let Some(process) = node.process(to)
-            && let Some(message) = self.copy_message(to, message)
+            && let Some(message) = self.copy_message(Link::to(to), message)
         {
             node.post(process, message);
         }
@@ -88,10 +94,10 @@ impl Context {
 
     /// A killed process sends nothing, since its monitors may have fired already.
     #[inline]
-    fn copy_message(&self, to: Pid, message: Term) -> Option<Message> {
+    fn copy_message(&self, header: Link, message: Term) -> Option<Message> {
         self.process().is_alive().then(|| {
             // SAFETY: each caller puts the copy in an inbox or drops it before it returns.
-            let message = unsafe { Message::sharing_literals(Link::to(to), message) };
+            let message = unsafe { Message::sharing_literals(header, message) };
             self.charge(SEND_REDUCTIONS + message.words() / WORDS_PER_REDUCTION);
             message
         })
@@ -102,7 +108,7 @@ impl Context {
         if let Some(pid) = destination.as_pid() {
             self.send_to(pid, message);
         } else if let Some(alias) = destination.as_reference() {
-            self.send_to_alias(alias, message);
+            self.send_to_alias(alias, message, options.has_priority && self.node().is_priority_alias(alias));
         } else if let Some(name) = destination.as_atom() {
             self.send_to_peer(self.subnode().whereis(name).ok_or(Error::Badarg)?, message);
         } else if let Some(port) = destination.as_port() {
@@ -144,9 +150,9 @@ impl Context {
         }
     }
 
-    fn send_to_alias(&self, alias: Reference, message: Term) {
-        if let Some((to, other_half)) = self.node().post_to_alias(alias, |to| self.copy_message(to, message))
-        {
+    fn send_to_alias(&self, alias: Reference, message: Term, has_priority: bool) {
+        let copy = |to| self.copy_message(Link::ranked(to, has_priority), message);
+        if let Some((to, other_half)) = self.node().post_to_alias(alias, copy) {
             other_half.remove(self.node(), to, alias.number());
         }
     }

@@ -39,6 +39,8 @@ pub(super) struct Rare {
     pub unflushed: Ties,
     /// In place of `Signals::parent`, if another node asked for the process.
     pub remote_parent: Option<Stored>,
+    /// The packed peers whose exit messages have priority.
+    pub priority_links: hashbrown::HashSet<u64>,
     pub tasks: Vec<Task>,
     pub inspections: Vec<super::Inspection>,
     /// How many processes keep this one suspended.

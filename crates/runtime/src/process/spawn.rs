@@ -11,6 +11,8 @@ const SPAWN_REDUCTIONS: usize = 20;
 #[derive(Clone, Copy, Default)]
 pub struct SpawnOptions<'p> {
     pub link: bool,
+    /// Whether the exit message that the link gives the parent is a priority message.
+    pub link_has_priority: bool,
     /// The reference comes from `MonitorOptions::reference`.
     pub monitor: Option<(Reference, MonitorOptions<'p>)>,
     pub priority: Priority,
@@ -105,7 +107,14 @@ impl Context {
                 own.relations.add(Kind::Link, Peer::from(pid).pack(), 0);
                 child.relations.add(Kind::Link, Peer::from(parent).pack(), 0);
             }
+            if options.link_has_priority {
+                own.rare().priority_links.insert(Peer::from(pid).pack());
+                self.accept_priority_messages();
+            }
             if let Some((reference, monitor)) = options.monitor {
+                if monitor.has_priority {
+                    self.accept_priority_messages();
+                }
                 own.add_monitor(reference.number(), Peer::from(pid).into(), monitor);
                 child.relations.add(Kind::Watcher, reference.number(), parent.0);
             }

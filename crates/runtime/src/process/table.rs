@@ -136,6 +136,16 @@ impl Node {
         pids
     }
 
+    /// The living processes in a run of slots that starts at `first`, and where the next run starts.
+    /// Nothing if no slot from there on has been used.
+    pub fn pids_from(&self, first: usize) -> Option<(usize, Vec<Pid>)> {
+        const RUN: usize = 4096;
+        let Table { slots, counts, .. } = &self.processes;
+        let used = &slots[..slots.len().min(counts.issued.load(Relaxed) as usize)];
+        let run = used.get(first..)?.chunks(RUN).next()?;
+        Some((first + run.len(), run.iter().filter_map(|slot| occupant(slot)?.living_pid()).collect()))
+    }
+
     pub fn process_count(&self) -> usize {
         let spent = self.processes.counts.spent.load(Relaxed);
         self.processes.counts.issued.load(Relaxed).saturating_sub(spent) as usize

@@ -121,6 +121,7 @@ fn open<'p>(a: Term<'p>, b: Term<'p>, exact: bool) -> Opened<'p> {
         (View::Map(a), View::Map(b)) if a.len() != b.len() => a.len().cmp(&b.len()),
         (View::Map(a), View::Map(b)) if a.len() > MAX_FLAT_MAP => return Opened::Tries(a, b),
         (View::Map(_), View::Map(_)) => return Opened::FlatMaps(a.fields(), b.fields()),
+        (View::Record(_), View::Record(_)) => return Opened::Fields(a.fields(), b.fields()),
         (View::Fun(a), View::Fun(b)) => match callees(a.callee, b.callee) {
             Equal => return Opened::Fields(a.environment, b.environment),
             unequal => unequal,
@@ -155,6 +156,7 @@ enum Rank {
     Port,
     Pid,
     Tuple,
+    Record,
     Map,
     Nil,
     Cons,
@@ -174,6 +176,7 @@ impl Rank {
                 Some(Kind::PositiveBig | Kind::NegativeBig) => Rank::Integer,
                 Some(Kind::Float) => Rank::Float,
                 Some(Kind::Fun) => Rank::Fun,
+                Some(Kind::Record) => Rank::Record,
                 Some(Kind::ExternalPort) => Rank::Port,
                 Some(Kind::ExternalPid) => Rank::Pid,
                 Some(Kind::HeapBits | Kind::Slice | Kind::Match) => Rank::Bits,

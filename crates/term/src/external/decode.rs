@@ -5,7 +5,9 @@ use super::identifier::FIRST_NUMBER_BITS;
 use super::input::Input;
 use super::{FLOAT_TEXT_BYTES, Identifier, VERSION, local_checksum, tag};
 use crate::layout::MAX_TUPLE_ARITY;
-use crate::{Atom, Callee, Error, ExternalKind, Heap, Host, Lambda, NodeName, Result, Term, number};
+use crate::{
+    Atom, Callee, Error, ExternalKind, Heap, Host, Lambda, NodeName, RecordDefinition, Result, Term, number,
+};
 use flate2::{Decompress, FlushDecompress, Status};
 use smallvec::SmallVec;
 
@@ -106,6 +108,8 @@ enum Shape<'a> {
     /// Keys and values in turn.
     Map,
     Fun(&'static Callee),
+    /// The definition is the first part, and is read at once.
+    Record,
     /// Holds the input from the checksum on.
     Local(&'a [u8]),
 }
@@ -127,6 +131,9 @@ impl<'a, 'p> Decoder<'a, 'p> {
                     Item::Container(shape, parts) => {
                         outer.push(open);
                         open = Open { shape, start: values.len(), end: values.len() + parts };
+                        if let Shape::Record = shape {
+                            values.push(self.record_definition(parts - 1)?.term());
+                        }
                     }
                 }
             }
@@ -146,6 +153,9 @@ impl<'a, 'p> Decoder<'a, 'p> {
             tag::TUPLE => return Ok(Item::Container(Shape::Tuple, input.length::<4>()?)),
             tag::LIST => return Ok(Item::Container(Shape::List, input.length::<4>()? + 1)),
             tag::MAP => return Ok(Item::Container(Shape::Map, input.length::<4>()? * 2)),
+            tag::RECORD if self.host.has_native_records() => {
+                return Ok(Item::Container(Shape::Record, 1 + input.length::<4>()?));
+            }
             tag::LAMBDA => return self.lambda(),
             tag::LOCAL => {
                 let shape = Shape::Local(input.0);
@@ -180,6 +190,9 @@ impl<'a, 'p> Decoder<'a, 'p> {
                 let (pairs, _) = parts.as_chunks();
                 let map = heap.map(pairs.iter().map(|&[key, value]| (key, value)));
                 (map.len() == pairs.len()).then_some(map.term()).ok_or(Error::Badarg)
+            }
+            (Shape::Record, [definition, values @ ..]) => {
+                Ok(heap.record(RecordDefinition::from_term(*definition).ok_or(Error::Badarg)?, values))
             }
             (Shape::Fun(callee), _) => Ok(heap.fun(callee, parts)),
             (Shape::Local(bytes), &[term]) => {
@@ -255,6 +268,16 @@ impl<'a, 'p> Decoder<'a, 'p> {
         } else {
             intern(&bytes.iter().copied().map(char::from).collect::<String>())
         }
+    }
+
+    #[inline(never)]
+    fn record_definition(&mut self, size: usize) -> Result<RecordDefinition<'p>> {
+        let (flags, module, name) = (self.input.u8()?, self.atom()?, self.atom()?);
+        let fields = (0..size).map(|_| self.atom().map(Term::from)).collect::<Result<Vec<_>>>()?;
+        if flags > 1 || size > MAX_TUPLE_ARITY {
+            return Err(Error::Badarg);
+        }
+        Ok(RecordDefinition::new(self.heap, module, name, flags == 1, &fields))
     }
 
     fn lambda(&mut self) -> Result<Item<'a, 'p>> {

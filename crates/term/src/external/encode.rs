@@ -1,7 +1,7 @@
 //! Writes the external format in one pass. Lengths that are not known ahead are filled in afterwards.
 
 use super::{FLOAT_TEXT_BYTES, Identifier, VERSION, local_checksum, tag};
-use crate::{Atom, Bits, Error, ExternalKind, Fun, Host, Map, Pid, Result, Term, View, number};
+use crate::{Atom, Bits, Error, ExternalKind, Fun, Host, Map, Pid, Record, Result, Term, View, number};
 use flate2::{Compress, Compression, FlushCompress, Status};
 use smallvec::SmallVec;
 
@@ -207,6 +207,7 @@ impl<'p> Encoder<'_, 'p> {
                 return Ok(Some(Pending::List { rest: term, len: 0, len_at: self.placeholder(tag::LIST) }));
             }
             View::Map(map) => return self.map(map).map(Some),
+            View::Record(record) => return self.record(record).map(Some),
             View::Fun(fun) => return self.fun(fun).map(Some),
             View::Bits(bits) => self.bits(bits)?,
             View::Float(value) => self.float(value),
@@ -341,6 +342,16 @@ impl<'p> Encoder<'_, 'p> {
             pairs.sort_unstable_by(|[a, _], [b, _]| a.compare_exact(*b));
         }
         Ok(Pending::Entries(pairs.into_iter()))
+    }
+
+    #[inline(never)]
+    fn record(&mut self, Record { definition, values }: Record<'p>) -> Result<Pending<'p>> {
+        self.header(tag::RECORD, values.len())?;
+        self.out.push(definition.is_exported().into());
+        for name in [definition.module(), definition.name()].iter().chain(definition.fields()) {
+            self.atom(name.decode()?);
+        }
+        Ok(Pending::Terms(values))
     }
 
     fn fun(&mut self, Fun { callee, environment }: Fun<'p>) -> Result<Pending<'p>> {

@@ -21,6 +21,7 @@ pub const VERSION: u8 = 131;
 const FLOAT_TEXT_BYTES: usize = 31;
 
 mod tag {
+    pub const RECORD: u8 = 67;
     pub const FLOAT: u8 = 70;
     pub const BITSTRING: u8 = 77;
     pub const COMPRESSED: u8 = 80;

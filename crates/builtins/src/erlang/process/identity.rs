@@ -24,6 +24,15 @@ fn processes(cx: &Context) -> Vec<Pid> {
     pids
 }
 
+#[bif(erts_internal:processes_next/1, effect = Reads, needs = Node)]
+fn next_processes(cx: &Context, position: usize) -> Result<Term<'_>> {
+    if position > cx.node().config.process_limit {
+        return Err(purlin_term::Error::Badarg);
+    }
+    let run = cx.node().pids_from(position).inspect(|(next, _)| cx.charge((next - position) / 16));
+    Ok(run.map_or(purlin_term::atom!(none).into(), |run| cx.term(run)))
+}
+
 #[bif(erlang:is_process_alive/1, effect = Reads, needs = Nothing)]
 fn is_process_alive(cx: &Context, pid: Term) -> Result<bool> {
     Ok(local_pid(cx, pid)?.is_some_and(|pid| cx.node().is_alive(pid)))

@@ -62,6 +62,7 @@ fn reader(item: Term) -> Option<Reader> {
             let local = process.monitored_by().into_iter().map(Term::from).chain(process.watched_by(heap));
             heap.list(local.chain(process.related_remotely(Relation::Watching, heap)))
         }),
+        "priority_messages" => Signals(|_, process| process.has_priority_source().into()),
         "trap_exit" => Signals(|_, process| process.traps_exits().into()),
         "priority" => Signals(|_, process| priority_name(process.priority()).into()),
         "group_leader" => Signals(|heap, process| process.group_leader().copy_to(heap)),
@@ -186,7 +187,8 @@ fn process_info_items<'p>(cx: &'p Context, pid: Term<'p>, items: Term<'p>) -> Re
     let mut needs_body = false;
     for item in list.as_list().ok_or(Error::Badarg)? {
         let saves_calls = || process.is_some_and(|process| process.settings().save_calls > 0);
-        match reader(item).ok_or(Error::Badarg)? {
+        let exists = item != atom!(priority_messages) || cx.node().config.release.priority_messages;
+        match reader(item).filter(|_| exists).ok_or(Error::Badarg)? {
             Reader::Body(_) | Reader::Private(_) | Reader::DictionaryEntry => needs_body = true,
             Reader::Signals(_) if item != atom!(last_calls) || !saves_calls() => {}
             Reader::Setting(_) | Reader::Status => {}

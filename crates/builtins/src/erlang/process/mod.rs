@@ -16,7 +16,7 @@ pub use monitors::monitor_options;
 pub use nodes::{NodeEvent, announce_node};
 pub use spawn::{Replies, spawn_options};
 
-use purlin_runtime::{Context, Peer};
+use purlin_runtime::{Context, Node, Peer};
 use purlin_term::{Error, ExternalKind, Host, Pid, Result, Term};
 
 /// Where a pid or port is.
@@ -58,6 +58,17 @@ fn each_option<'p>(options: Term<'p>, take: impl FnMut(Term<'p>) -> Option<()>) 
     let mut elements = options.elements();
     elements.try_for_each(take)?;
     elements.finish().ok()
+}
+
+/// Whether `option` asks for priority messages, in a release that has them.
+#[inline]
+fn is_priority(node: &Node, option: Term) -> bool {
+    option == purlin_term::atom!(priority) && node.config.release.priority_messages
+}
+
+/// Whether a list that may hold only `priority` holds it.
+fn priority_option(node: &Node, options: Term) -> Option<bool> {
+    each_option(options, |option| is_priority(node, option).then_some(())).map(|()| options.is_cons())
 }
 
 /// The name and value of a `{Name, Value}` option.

@@ -1,15 +1,19 @@
 //! Monitors and aliases.
 
-use super::{Place, each_option, locate};
+use super::{Place, each_option, is_priority, locate};
 use purlin_runtime::process::{MonitorOptions, Unalias, Watched};
-use purlin_runtime::{Context, Peer, bif};
+use purlin_runtime::{Context, Node, Peer, bif};
 use purlin_term::{Atom, Error, Host, NodeName, Reference, Result, Term, atom};
 
 /// The options of `monitor/3`.
 #[inline]
-pub fn monitor_options(list: Term<'_>) -> Option<MonitorOptions<'_>> {
+pub fn monitor_options<'p>(node: &Node, list: Term<'p>) -> Option<MonitorOptions<'p>> {
     let mut options = MonitorOptions::default();
     each_option(list, |option| {
+        if is_priority(node, option) {
+            options.has_priority = true;
+            return Some(());
+        }
         match option.as_array()? {
             [name, mode] if name == atom!(alias) => options.alias = Some(unalias_mode(mode)?),
             [name, tag] if name == atom!(tag) => options.tag = Some(tag),
@@ -38,7 +42,10 @@ fn monitor<'p>(cx: &'p Context, kind: Term<'p>, item: Term<'p>) -> Result<Refere
 
 #[bif(erlang:monitor/3, effect = Writes, needs = Nothing)]
 fn monitor_with<'p>(cx: &'p Context, kind: Term<'p>, item: Term<'p>, options: Term<'p>) -> Result<Reference> {
-    let options = monitor_options(options).ok_or_else(|| cx.badarg(atom!(badopt)))?;
+    let options = monitor_options(cx.node(), options).ok_or_else(|| cx.badarg(atom!(badopt)))?;
+    if options.has_priority {
+        cx.accept_priority_messages();
+    }
     match item.as_pid() {
         Some(pid) if kind == atom!(process) && pid != cx.pid() => {
             Ok(cx.monitor(Peer::from(pid).into(), options))
@@ -117,13 +124,17 @@ fn demonitor_with(cx: &Context, monitor: Term, options: Term) -> Result<bool> {
 
 #[bif(erlang:alias/1, effect = Writes, needs = Nothing)]
 fn alias(cx: &Context, options: Term) -> Result<Reference> {
-    let mut ends_at_reply = false;
+    let (mut ends_at_reply, mut has_priority) = (false, false);
     each_option(options, |option| {
+        if is_priority(cx.node(), option) {
+            has_priority = true;
+            return Some(());
+        }
         ends_at_reply = option == atom!(reply);
         (ends_at_reply || option == atom!(explicit_unalias)).then_some(())
     })
     .ok_or(Error::Badarg)?;
-    Ok(cx.alias(ends_at_reply))
+    Ok(cx.alias(ends_at_reply, has_priority))
 }
 
 #[bif(erlang:unalias/1, effect = Writes, needs = Nothing)]

@@ -1,6 +1,6 @@
 //! Messages, links and exit signals.
 
-use super::{Place, each_option, locate};
+use super::{Place, each_option, is_priority, locate, priority_option};
 use purlin_runtime::process::SendOptions;
 use purlin_runtime::{Context, Peer, bif};
 use purlin_term::{Atom, Result, Term, atom};
@@ -17,7 +17,9 @@ fn send_with_options(cx: &Context, destination: Term, message: Term, options: Te
     each_option(options, |option| {
         chosen.no_connect |= option == atom!(noconnect);
         chosen.no_suspend |= option == atom!(nosuspend);
-        (option == atom!(noconnect) || option == atom!(nosuspend)).then_some(())
+        let asks_priority = is_priority(cx.node(), option);
+        chosen.has_priority |= asks_priority;
+        (option == atom!(noconnect) || option == atom!(nosuspend) || asks_priority).then_some(())
     })
     .ok_or_else(|| cx.badarg(atom!(badopt)))?;
     cx.send_with_options(destination, message, chosen)
@@ -25,8 +27,20 @@ fn send_with_options(cx: &Context, destination: Term, message: Term, options: Te
 
 #[bif(erlang:link/1, effect = Control, needs = Nothing)]
 fn link(cx: &Context, other: Term) -> Result<bool> {
-    let node = cx.node();
-    let reason = match locate(cx, other)? {
+    link_with(cx, other, Term::NIL)
+}
+
+#[bif(erlang:link/2, effect = Control, needs = Nothing)]
+fn link_with(cx: &Context, other: Term, options: Term) -> Result<bool> {
+    let (node, place) = (cx.node(), locate(cx, other));
+    let has_priority = priority_option(cx.node(), options).ok_or_else(|| cx.badarg(atom!(badopt)))?;
+    if let Ok(Place::Here(peer)) = place
+        && peer != cx.pid().into()
+        && node.config.release.priority_messages
+    {
+        cx.set_link_priority(peer, has_priority);
+    }
+    let reason = match place? {
         Place::Here(peer) if node.link(cx.pid().into(), peer) => return Ok(true),
         Place::Remote if node.remote().is_some_and(|remote| remote.link(cx, other)) => return Ok(true),
         Place::Remote => atom!(noconnection),
@@ -52,15 +66,32 @@ fn unlink(cx: &Context, other: Term) -> Result<bool> {
 
 #[bif(erlang:exit/2, effect = Control, needs = Nothing)]
 fn exit(cx: &Context, target: Term, reason: Term) -> Result<bool> {
+    exit_with(cx, target, reason, Term::NIL)
+}
+
+#[bif(erlang:exit/3, effect = Control, needs = Nothing)]
+fn exit_with(cx: &Context, target: Term, reason: Term, options: Term) -> Result<bool> {
+    priority_option(cx.node(), options).ok_or_else(|| cx.badarg(atom!(badopt)))?;
     let own = Peer::from(cx.pid());
     if target.is(own.term()) && reason == atom!(normal) && !cx.process().traps_exits() {
         cx.node().terminate(own, reason);
     }
-    exit_signal(cx, target, reason)
+    exit_signal_with(cx, target, reason, options)
 }
 
 #[bif(erlang:exit_signal/2, effect = Control, needs = Nothing)]
 fn exit_signal(cx: &Context, target: Term, reason: Term) -> Result<bool> {
+    exit_signal_with(cx, target, reason, Term::NIL)
+}
+
+#[bif(erlang:exit_signal/3, effect = Control, needs = Nothing)]
+fn exit_signal_with(cx: &Context, target: Term, reason: Term, options: Term) -> Result<bool> {
+    let wants_priority = priority_option(cx.node(), options).ok_or_else(|| cx.badarg(atom!(badopt)))?;
+    if let Some(alias) = target.as_reference().filter(|_| cx.node().config.release.priority_messages) {
+        cx.exit_signal_to_alias(alias, reason, wants_priority);
+        cx.heed_signals();
+        return Ok(true);
+    }
     match locate(cx, target)? {
         Place::Here(peer) if cx.process().is_alive() => cx.node().exit_signal(cx.pid().into(), peer, reason),
         Place::Remote => cx.node().remote().map_or(Ok(()), |remote| remote.exit(cx, target, reason))?,

@@ -2,7 +2,7 @@
 
 use super::flags::{binding, priority, set_setting};
 use super::monitors::monitor_options;
-use super::{each_option, named};
+use super::{each_option, named, priority_option};
 use purlin_runtime::process::{MonitorOptions, SpawnOptions, with_scratch};
 use purlin_runtime::{Context, Node, bif};
 use purlin_term::{Atom, Error, List, Pid, Reference, Result, Term, atom};
@@ -56,12 +56,15 @@ pub fn spawn_options<'p>(node: &Node, parent: Pid, list: Term<'p>) -> Option<Spa
     let mut monitor = None;
     each_option(list, |option| {
         if option == atom!(link) {
-            options.link = true;
+            (options.link, options.link_has_priority) = (true, false);
         } else if option == atom!(monitor) {
             monitor = Some(MonitorOptions::default());
         } else {
             match named(option)? {
-                ("monitor", list) => monitor = Some(monitor_options(list)?),
+                ("monitor", list) => monitor = Some(monitor_options(node, list)?),
+                ("link", list) if node.config.release.priority_messages => {
+                    (options.link, options.link_has_priority) = (true, priority_option(node, list)?)
+                }
                 ("priority", level) => options.priority = priority(level)?,
                 ("scheduler", id) => options.scheduler = binding(node, id)?,
                 ("sensitive" | "save_calls", _) => return None,

@@ -169,7 +169,8 @@ mod tag {
     pub const PID: u8 = 0x34;
     /// Plus the arity.
     pub const TUPLE: u8 = 0x40;
-    pub const LARGE_TUPLE: u8 = 0xBF;
+    pub const LARGE_TUPLE: u8 = 0xBE;
+    pub const RECORD: u8 = 0xBF;
     pub const MAP: u8 = 0xC0;
     pub const NIL: u8 = 0xC1;
     pub const CONS: u8 = 0xC2;
@@ -265,6 +266,7 @@ impl<const PATTERN: bool> Encoder<PATTERN> {
                 self.integer(value.floor() as i64)?;
                 if value.fract() == 0.0 { Ok(()) } else { Err(Rest::Ones) }
             }
+            View::Record(_) => self.only(tag::RECORD),
             View::Map(_) => self.only(tag::MAP),
             View::Fun(_) => self.only(tag::FUN),
             _ if term.is_pid() => self.only(tag::PID),

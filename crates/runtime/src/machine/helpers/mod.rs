@@ -3,6 +3,7 @@
 mod bitstrings;
 mod errors;
 mod receive;
+mod records;
 mod terms;
 
 use purlin_compiler::Helper;
@@ -19,6 +20,11 @@ pub fn address(helper: Helper) -> usize {
         Helper::MapUpdate => terms::map_update as _,
         Helper::MapPutAll => terms::map_put_all as _,
         Helper::MapUpdateAll => terms::map_update_all as _,
+        Helper::RecordGet => records::get as _,
+        Helper::RecordUpdate => records::update as _,
+        Helper::RecordOfTuple => records::of_tuple as _,
+        Helper::NewRecord => records::new as _,
+        Helper::IsLoaded => records::is_loaded as _,
         Helper::FindExport => terms::find_export as _,
         Helper::BuildBits => bitstrings::build as _,
         Helper::NewAppendable => bitstrings::new_appendable as _,
