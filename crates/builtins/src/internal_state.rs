@@ -10,8 +10,8 @@ use std::time::Duration;
 #[derive(Default)]
 struct Interface {
     is_available: AtomicBool,
-    /// The last value of each switch that only makes BEAM take rarer paths to the same result.
-    tunings: Mutex<HashMap<&'static str, Term<'static>>>,
+    /// As last set. They only make BEAM yield more often.
+    loop_limits: Mutex<HashMap<&'static str, Term<'static>>>,
 }
 
 fn available(cx: &Context) -> Result<&Interface> {
@@ -25,10 +25,6 @@ fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) ->
         return Ok(cx.node().state::<Interface>().is_available.swap(value.decode()?, Relaxed).into());
     }
     let interface = available(cx)?;
-    let tune = |name, unset: Atom| {
-        let former = value.as_immediate().and_then(|value| interface.tunings.lock().insert(name, value));
-        former.unwrap_or(unset.into())
-    };
     Ok(match switch.atom_name() {
         Some("reds_left") => {
             cx.set_fuel(value.decode::<usize>()?.min(SLICE as usize) as isize);
@@ -41,7 +37,7 @@ fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) ->
         }
         Some("sleep") => {
             let time = Duration::from_millis(value.decode()?);
-            cx.blocking(|| std::thread::sleep(time));
+            cx.detached(|| std::thread::sleep(time));
             Term::TRUE
         }
         Some("force_gc") => {
@@ -50,9 +46,11 @@ fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) ->
             is_alive.into()
         }
         Some(name @ ("binary_loop_limit" | "re_loop_limit" | "unicode_loop_limit")) => {
-            tune(name, atom!(default))
+            let former =
+                value.as_immediate().and_then(|value| interface.loop_limits.lock().insert(name, value));
+            former.unwrap_or(atom!(default).into())
         }
-        Some(name @ "proc_sig_buffers") => tune(name, Atom::FALSE),
+        Some("proc_sig_buffers") => Term::TRUE,
         Some(
             "ets_force_trap" | "ets_force_split" | "ets_debug_random_split_join" | "node_tab_delayed_delete",
         ) => Term::OK,
@@ -66,6 +64,7 @@ fn get_internal_state<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     Ok(match (item.atom_name(), item.decode::<(Atom, Pid)>()) {
         (Some("available_internal_state"), _) => Term::TRUE,
         (Some("reds_left"), _) => cx.term(cx.fuel().max(0) as usize),
+        (Some("persistent_term"), _) => cx.term(cx.map([(atom!(table), cx.persistent_totals().0)])),
         (Some("processes"), _) => cx.list(cx.node().pids()),
         (_, Ok((name, pid))) if name == atom!(process_status) && !cx.node().is_alive(pid) => Term::UNDEFINED,
         (_, Ok((name, pid))) if name == atom!(process_status) => {
@@ -84,10 +83,11 @@ fn long_call_of_kind<'p>(cx: &'p Context, _kind: Atom, job: Atom, argument: Term
 #[bif(erts_debug:dirty_cpu/2, effect = Writes, needs = Node)]
 #[bif(erts_debug:dirty_io/2, effect = Writes, needs = Node)]
 fn long_call<'p>(cx: &'p Context, job: Atom, argument: Term<'p>) -> Result<Term<'p>> {
-    let sleep = |millis| cx.blocking(|| std::thread::sleep(Duration::from_millis(millis)));
+    let sleep = |millis| cx.detached(|| std::thread::sleep(Duration::from_millis(millis)));
+    let tell = |news: Atom| cx.send(argument, cx.term((news, cx.pid())));
     match job.name() {
         "wait" => sleep(argument.decode()?),
-        "send" => cx.send(argument, Term::OK)?,
+        "send" => tell(Atom::OK)?,
         "copy" => {
             return Ok(cx.long_work(|| cx.term((0..1000).map(|_| cx.copy(argument)).collect::<Vec<_>>())));
         }
@@ -99,17 +99,15 @@ fn long_call<'p>(cx: &'p Context, job: Atom, argument: Term<'p>) -> Result<Term<
             return Err(if is_known { cx.error(argument) } else { Error::Badarg });
         }
         "ready_wait6_done" => {
-            cx.send(argument, atom!(ready).into())?;
+            tell(atom!(ready))?;
             sleep(6000);
-            cx.send(argument, atom!(done).into())?;
+            tell(atom!(done))?;
         }
         "alive_waitexiting" | "alive_waitexitingonly" => {
-            cx.send(argument, atom!(alive).into())?;
-            cx.blocking(|| {
-                while cx.process().is_alive() {
-                    sleep(10);
-                }
-            });
+            tell(atom!(alive))?;
+            while cx.process().is_alive() {
+                sleep(10);
+            }
         }
         // There are no kinds of scheduler to name or to move between.
         "scheduler" | "reschedule" => return Err(cx.not_implemented((atom!(dirty), job))),

@@ -24,7 +24,7 @@ pub struct Body {
     /// The arguments of its first call, until it first runs.
     pub(crate) arguments: Option<OwnedTerm<[Atom; 2]>>,
     /// Those of earlier time slices.
-    pub(crate) reductions: u64,
+    pub(crate) reductions: Cell<u64>,
     pub(crate) error_handler: Cell<Atom>,
     pub(crate) minor_collections: u32,
     /// Whether its settings have a `max_heap_size`.
@@ -63,7 +63,7 @@ impl Body {
             saved: SmallVec::new(),
             // SAFETY: the copy is a process's first arguments, which it moves to its heap before any task.
             arguments: Some(unsafe { OwnedTerm::sharing_literals([module, function], arguments) }),
-            reductions: 0,
+            reductions: Cell::new(0),
             error_handler: Cell::new(atom!(error_handler)),
             minor_collections: 0,
             has_heap_limit: Cell::new(false),

@@ -201,13 +201,20 @@ impl Context {
 
     /// Reductions of the running process so far.
     pub fn reductions(&self) -> u64 {
-        self.body().reductions.wrapping_add_signed((SLICE - self.fuel()) as i64)
+        self.body().reductions.get().wrapping_add_signed((SLICE - self.fuel()) as i64)
+    }
+
+    /// Gives up the rest of the time slice, which does not count as reductions of the process.
+    pub fn end_slice(&self) {
+        let rest = self.fuel().max(0) as u64;
+        self.body().reductions.update(|reductions| reductions.wrapping_sub(rest));
+        self.set_fuel(self.fuel().min(0));
     }
 
     /// Gives the running process a fresh time slice.
     #[inline]
     pub(crate) fn renew_slice(&mut self) {
-        self.body_mut().reductions = self.reductions();
+        self.body().reductions.set(self.reductions());
         self.begin_slice();
     }
 
@@ -250,7 +257,7 @@ impl Context {
         }
         let reductions = self.reductions();
         let mut body = self.body.take().expect("a process is running");
-        body.reductions = reductions;
+        body.reductions.set(reductions);
         body.stack.pointer = self.stack_pointer;
         self.window.close(body.mailbox.get_mut());
         if stop == Stop::Waiting {

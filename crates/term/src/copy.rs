@@ -301,10 +301,3 @@ impl Extent {
         self.raw &= !1;
     }
 }
-
-impl Term<'_> {
-    /// Words that a copy of the term takes, with nothing shared.
-    pub fn flat_size(self) -> usize {
-        flatten(self, Shareable::NONE, |flat| flat.words.len())
-    }
-}

@@ -1,16 +1,32 @@
-//! Sizing and copying that count a shared subterm once, for `erts_debug`.
+//! Sizing, and copying that keeps shared subterms shared, for `erts_debug`.
 
-use crate::layout::{Kind, size_in};
+use crate::bits::heap_bits_size;
+use crate::layout::{Kind, MAX_HEAP_BITS, size_in};
 use crate::literal::Shareable;
 use crate::{Heap, Term};
 use hashbrown::{HashMap, HashSet};
 
 impl Term<'_> {
-    /// The words of all the distinct objects that it leads to.
+    /// Words that a copy of the term takes, with nothing shared.
+    pub fn flat_size(self) -> usize {
+        self.size_of_objects(|_| true)
+    }
+
+    /// The words of all the distinct objects that it leads to, but for literals.
     pub fn shared_size(self) -> usize {
-        let (mut size, mut seen, mut pending) = (0, HashSet::new(), vec![self]);
+        let mut seen = HashSet::new();
+        self.size_of_objects(|term| !Shareable::all().contains(term.bits()) && seen.insert(term.bits()))
+    }
+
+    fn size_of_objects(self, mut counts: impl FnMut(Term) -> bool) -> usize {
+        let (mut size, mut pending) = (0, vec![self]);
         while let Some(term) = pending.pop() {
-            if term.is_immediate() || !seen.insert(term.bits()) {
+            if term.is_immediate() || !counts(term) {
+                continue;
+            }
+            // A short slice is copied by value.
+            if let Some(bits) = term.as_bits().filter(|bits| bits.bit_len() <= MAX_HEAP_BITS) {
+                size += 1 + heap_bits_size(bits.bit_len());
                 continue;
             }
             size += term.header().map_or(2, |header| 1 + size_in(header));

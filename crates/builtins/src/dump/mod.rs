@@ -15,6 +15,7 @@ use purlin_runtime::Context;
 use purlin_runtime::bif::Bif;
 use purlin_term::{Pid, Term};
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -30,6 +31,23 @@ fn ask<'p>(
     arguments: &[Term<'p>],
 ) -> Option<Term<'p>> {
     Bif::find(module, function, arguments.len() as u8)?.call(cx, arguments).ok()
+}
+
+/// The `system_info` items that are sections of a dump. Processes are not stopped to describe their heaps.
+pub fn report<'p>(cx: &'p Context, item: &str) -> Option<Term<'p>> {
+    let mut text = Vec::new();
+    let out = &mut text;
+    let written = match item {
+        "info" => node::memory(cx, out),
+        "loaded" => node::modules(cx, out),
+        "dist" => node::distribution(cx, out),
+        "procs" => {
+            let mut all = cx.node().pids().into_iter().filter_map(|pid| cx.node().process(pid));
+            all.try_for_each(|one| out.write_all(process::signal_half(cx, one, one.status()).as_bytes()))
+        }
+        _ => return None,
+    };
+    written.ok().map(|()| cx.binary_from_vec(text))
 }
 
 /// What `work` gives in each of these processes that reaches a safe point.

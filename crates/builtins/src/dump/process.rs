@@ -27,7 +27,7 @@ pub fn summaries(cx: &Context, frozen: &Frozen) -> Vec<Summary> {
     frozen.processes().iter().filter_map(summary).collect()
 }
 
-fn signal_half(cx: &Context, process: &Process, status: Status) -> String {
+pub fn signal_half(cx: &Context, process: &Process, status: Status) -> String {
     let state = match status {
         Status::Running => "Running",
         Status::Runnable => "Scheduled",

@@ -1,5 +1,6 @@
 //! Calling and inspecting functions.
 
+use purlin_runtime::bif::Bif;
 use purlin_runtime::code::Mfa;
 use purlin_runtime::{Class, Context, bif};
 use purlin_term::{Atom, Error, Fun, List, Pid, Result, Term, atom};
@@ -43,13 +44,21 @@ fn function_exported(cx: &Context, module: Atom, function: Atom, arity: i64) -> 
 }
 
 #[bif(erlang:is_builtin/3, effect = Pure, needs = Nothing)]
-fn is_builtin(cx: &Context, module: Atom, function: Atom, arity: i64) -> bool {
-    name_of(module, function, arity).is_some_and(|mfa| cx.node().is_builtin(mfa))
+fn is_builtin(module: Atom, function: Atom, arity: i64) -> bool {
+    let bif =
+        name_of(module, function, arity).and_then(|mfa| Bif::find(module.name(), function.name(), mfa.arity));
+    bif.is_some_and(is_builtin_on_beam)
 }
 
-/// The name of a lambda whose code was never loaded is `[]`.
+/// The others are NIFs there, or written in Erlang.
+pub fn is_builtin_on_beam(bif: &Bif) -> bool {
+    let is_nif = bif.module.starts_with("prim_") || matches!(bif.module, "zlib" | "erl_tracer");
+    !is_nif && (bif.module, bif.function) != ("erlang", "memory")
+}
+
+/// The name of a lambda whose code is not loaded is `[]`.
 fn function_name<'p>(cx: &Context, fun: Fun) -> Term<'p> {
-    cx.subnode().name_of(fun.callee).map_or(Term::NIL, Term::atom)
+    cx.subnode().name_of(cx.node(), fun.callee).map_or(Term::NIL, Term::atom)
 }
 
 #[bif(erlang:fun_info/2, effect = Reads, needs = Nothing)]

@@ -19,7 +19,6 @@ mod multi_scheduling;
 mod number_text;
 mod printing;
 pub(crate) mod process;
-mod reports;
 mod statistics;
 mod system_flag;
 pub(crate) mod system_info;

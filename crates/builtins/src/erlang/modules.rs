@@ -20,14 +20,30 @@ impl Resource for Prepared {}
 #[bif(erts_internal:prepare_loading/2, effect = Writes, needs = Nothing)]
 fn prepare_loading<'p>(cx: &'p Context, module: Atom, file: Cow<[u8]>) -> Term<'p> {
     cx.charge(file.len() / 64);
-    let prepare = || Instance::prepare(cx.node(), cx.subnode(), module, &file);
+    let prepare = || {
+        let instance =
+            Instance::prepare(cx.node(), cx.subnode(), module, &file).map_err(|cause| cause.to_string())?;
+        let beam = instance.beam();
+        let is_intact =
+            chunk_term(cx, &beam.attributes).is_ok() && chunk_term(cx, &beam.compile_info).is_ok();
+        is_intact
+            .then_some(instance)
+            .ok_or_else(|| "the attributes or compilation details are no term".to_owned())
+    };
     match if file.len() > LONG_FILE_BYTES { cx.long_work(prepare) } else { prepare() } {
         Ok(instance) => cx.term(Handle::new(Prepared(Mutex::new(Some(instance))))),
         Err(cause) => {
-            let arguments = cx.list([module.into(), cx.string(&cause.to_string())]);
+            let arguments = cx.list([module.into(), cx.string(&cause)]);
             cx.node().log_error("Error loading module ~tp:~n  ~ts~n", arguments);
             cx.term((Atom::ERROR, atom!(badfile)))
         }
+    }
+}
+
+fn chunk_term<'p>(cx: &'p Context, bytes: &[u8]) -> Result<Term<'p>> {
+    match bytes {
+        [] => Ok(Term::NIL),
+        _ => Ok(external::decode(cx, cx.node(), bytes, DecodeOptions::default())?.0),
     }
 }
 
@@ -141,10 +157,6 @@ fn module_info_item(cx: &Context, module: Atom, item: Atom) -> Result<Term<'_>> 
                 .map(|Mfa { function, arity, .. }| (function, arity)),
         )
     };
-    let decoded = |bytes: &[u8]| match bytes {
-        [] => Ok(Term::NIL),
-        _ => Ok(external::decode(cx, cx.node(), bytes, DecodeOptions::default())?.0),
-    };
     match item.name() {
         "module" => Ok(module.into()),
         "md5" => Ok(cx.binary(&beam.md5)),
@@ -154,8 +166,8 @@ fn module_info_item(cx: &Context, module: Atom, item: Atom) -> Result<Term<'_>> 
             instance.is_replaced(number)
                 || beam.functions[number as usize].is_nif && cx.node().is_builtin(instance.function(number))
         }))),
-        "attributes" => decoded(&beam.attributes),
-        "compile" => decoded(&beam.compile_info),
+        "attributes" => chunk_term(cx, &beam.attributes),
+        "compile" => chunk_term(cx, &beam.compile_info),
         "native" => Ok(Term::FALSE),
         "native_addresses" => Ok(Term::NIL),
         _ => Err(Error::Badarg),

@@ -2,8 +2,8 @@
 
 use super::process::flags::setting;
 use super::system_flag::{Flags, dirty_cpu_schedulers_online, request_limit};
-use super::{c_library, memory, multi_scheduling, reports};
-use crate::ets;
+use super::{c_library, funs, memory, multi_scheduling};
+use crate::{dump, ets};
 use purlin_runtime::bif::{Bif, DECLARED};
 use purlin_runtime::process::heap_sizes;
 use purlin_runtime::{Context, SLICE, bif, clock};
@@ -17,7 +17,7 @@ pub struct Taints(pub parking_lot::Mutex<Vec<Atom>>);
 #[bif(erlang:system_info/1, effect = Reads, needs = Node)]
 fn system_info<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     let Some(name) = item.atom_name() else { return with_argument(cx, item) };
-    let groups = [counts, schedulers, identity, time, process_defaults, fixed, reports::report];
+    let groups = [counts, schedulers, identity, time, process_defaults, fixed, dump::report];
     groups.iter().find_map(|group| group(cx, name)).ok_or_else(|| match name {
         "check_io" | "compile_info" | "delayed_node_table_gc" => {
             cx.not_implemented((atom!(system_info), item))
@@ -148,10 +148,9 @@ fn identity<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
     })
 }
 
-/// The others are NIFs there, or instructions, or written in Erlang.
+/// BEAM has instructions for `apply` and `yield`.
 fn is_bif_on_beam(bif: &Bif) -> bool {
-    let is_nif = bif.module.starts_with("prim_") || matches!(bif.module, "zlib" | "erl_tracer");
-    !is_nif && !matches!((bif.module, bif.function), ("erlang", "apply" | "memory" | "yield"))
+    funs::is_builtin_on_beam(bif) && !matches!((bif.module, bif.function), ("erlang", "apply" | "yield"))
 }
 
 fn time<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {

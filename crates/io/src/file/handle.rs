@@ -57,9 +57,9 @@ impl File {
     }
 
     /// Runs system calls on the file, unless it is closed.
-    pub fn with<T>(&self, cx: &Context, calls: impl FnOnce(BorrowedFd) -> Posix<T>) -> Posix<T> {
+    pub fn with<T>(&self, cx: &Context, calls: impl FnOnce(BorrowedFd) -> Posix<T> + Send) -> Posix<T> {
         let fd = self.fd()?;
-        cx.blocking(|| calls(fd.as_fd()))
+        cx.detached(|| calls(fd.as_fd()))
     }
 }
 

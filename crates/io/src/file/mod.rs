@@ -11,10 +11,10 @@ use std::borrow::Cow;
 use std::ffi::CStr;
 
 /// Runs system calls on a name from `prim_file:internal_name2native/1`.
-fn on_path<T>(cx: &Context, path: Term, calls: impl FnOnce(&CStr) -> Posix<T>) -> Posix<T> {
+fn on_path<T>(cx: &Context, path: Term, calls: impl FnOnce(&CStr) -> Posix<T> + Send) -> Posix<T> {
     let bytes = path_bytes(path)?;
     let path = c_string(&bytes)?;
-    cx.blocking(|| calls(path))
+    cx.detached(|| calls(path))
 }
 
 fn path_bytes(path: Term<'_>) -> Posix<Cow<'_, [u8]>> {

@@ -228,7 +228,7 @@ fn read<'p>(cx: &'p Context, _tty: Handle<Tty>, _tag: Term<'p>) -> Term<'p> {
 
 fn read_up_to(cx: &Context, size: usize) -> Term<'_> {
     let mut bytes = Vec::with_capacity(size + READ_SIZE);
-    match cx.blocking(|| sys::read_spare(stdin(), None, size, &mut bytes)) {
+    match cx.detached(|| sys::read_spare(stdin(), None, size, &mut bytes)) {
         Ok(0) => cx.term((Atom::ERROR, atom!(closed))),
         Ok(_) | Err(Errno::AGAIN | Errno::INTR) => {
             cx.node().state::<Terminal>().reader.lock().iter().for_each(|reader| reader.input.arm());
@@ -240,5 +240,5 @@ fn read_up_to(cx: &Context, size: usize) -> Term<'_> {
 
 #[bif(prim_tty:write_nif/2, effect = Writes, needs = Os)]
 fn write(cx: &Context, tty: Handle<Tty>, parts: Vec<Cow<[u8]>>) -> Reply<Atom> {
-    status(cx.blocking(|| transfer::write(tty.output, None, &parts)))
+    status(cx.detached(|| transfer::write(tty.output, None, &parts)))
 }

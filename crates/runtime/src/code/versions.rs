@@ -2,7 +2,7 @@
 
 use super::{CallingVersion, Code, Instance, Mfa};
 use crate::{Context, Node, Subnode};
-use purlin_term::{Atom, Callee, Result};
+use purlin_term::{Atom, Callee, Pid, Result};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -13,6 +13,8 @@ pub(super) struct Versions {
     /// A version whose `on_load` function has not succeeded. Only its funs can be called.
     trial: Option<Arc<Instance>>,
     purging: Option<Purge>,
+    /// The processes that have called its funs during the purge, and are suspended until it ends.
+    waiting: Vec<Pid>,
     /// The records that point into any of them.
     linked: Vec<&'static Callee>,
     is_preloaded: bool,
@@ -141,12 +143,19 @@ impl Subnode {
         })
     }
 
-    /// The name of a fun's function, if its code is or has been loaded.
-    pub fn name_of(&self, callee: &Callee) -> Option<Atom> {
+    /// The name of a fun's function. A lambda has one only while its code can be called.
+    pub fn name_of(&self, node: &Node, callee: &Callee) -> Option<Atom> {
         let loaded = |versions: &Versions| {
             versions.target(callee).ok().map(|(instance, at)| instance.function(at).function)
         };
-        callee.function.get().copied().or_else(|| self.with_versions(callee.module, loaded))
+        let is_callable =
+            callee.lambda.is_none() || callee.address.load(Relaxed) != node.machine.stubs.resolve;
+        callee
+            .function
+            .get()
+            .copied()
+            .filter(|_| is_callable)
+            .or_else(|| self.with_versions(callee.module, loaded))
     }
 
     /// The modules that have current or old code, or only the preloaded ones.
@@ -246,10 +255,12 @@ impl Subnode {
         let Some(versions) = modules.get_mut(&module) else { return };
         let purged =
             versions.purging.take().filter(|_| is_complete).and_then(|which| versions.version(which).take());
+        let waiting = std::mem::take(&mut versions.waiting);
         if versions.current.is_none() && versions.old.is_none() && versions.trial.is_none() {
             modules.remove(&module);
         }
         drop(modules);
+        waiting.into_iter().for_each(|pid| node.release_suspended(pid));
         if let Some(instance) = purged {
             instance.literals.iter().for_each(|area| node.release_area(area.clone()));
             instance.library().inspect(|library| library.purged());
@@ -285,6 +296,17 @@ impl Context {
             (None, current) => (current?, old),
         };
         Some(CallingVersion { instance, previous, is_old })
+    }
+
+    /// Suspends the running process, from its next safe point until the purge of `module` ends.
+    pub(crate) fn await_purge(&self, module: Atom) {
+        let mut modules = self.subnode().code.modules.write();
+        if let Some(versions) = modules.get_mut(&module).filter(|versions| versions.purging.is_some())
+            && self.node().hold_suspended(self.pid())
+        {
+            versions.waiting.push(self.pid());
+        }
+        self.heed_signals();
     }
 
     /// Whether the running process is in the old code of `module`, or in a failed trial being purged.

@@ -86,12 +86,16 @@ pub extern "C" fn resolve(cx: &mut Context) -> usize {
     let handler = |name| Mfa { module: cx.error_handler(), function: name, arity: 3 };
     let error = match (link, callee.lambda) {
         (Link::Purging, _) => {
-            cx.charge(cx.fuel().max(0) as usize);
-            cx.tail_call(
-                atom!(erts_code_purger),
-                atom!(pending_purge_lambda),
-                &[module.into(), closure, arguments],
-            )
+            let arguments = [module.into(), closure, arguments];
+            match cx.prepare_call(atom!(erts_code_purger), atom!(pending_purge_lambda), arguments) {
+                // It is entered at once, so that the process shows where it waits.
+                Ok(callee) => {
+                    cx.await_purge(module);
+                    cx.load_arguments(callee);
+                    return cx.address_of(callee);
+                }
+                Err(error) => error,
+            }
         }
         (Link::NotLoaded, Some(_)) if cx.subnode().is_exported(handler(atom!(undefined_lambda))) => {
             cx.tail_call(cx.error_handler(), atom!(undefined_lambda), &[module.into(), closure, arguments])
@@ -233,7 +237,7 @@ impl Context {
         match self.failure.pending.take() {
             Pending::Raise { class, reason, top } => self.unwind(class, reason, top),
             Pending::Retry => {
-                self.charge(self.fuel().max(0) as usize);
+                self.end_slice();
                 self.go_on(Resume::Call(&self.called_entry().callee))
             }
             Pending::Call { callee, closure } => {

@@ -107,6 +107,9 @@ impl Context {
 
     /// As `process_info(_, current_stacktrace)`.
     pub fn backtrace(&self) -> Term<'_> {
+        if self.node().backtrace_depth.load(Relaxed) == 0 {
+            return Term::NIL;
+        }
         self.stack_trace(self.raw_trace(Class::Error, Top::CALLER))
     }
 

@@ -1,10 +1,10 @@
-//! Looking at the heap half of another process, which answers even while it is in a dirty NIF.
+//! Looking at the heap half of another process, which answers even while it is in a dirty NIF or waits for a file.
 //!
 //! An inspection is a task that moves no term. A process that is away has lent its context, and
 //! whoever asks does the inspection there, under the lock of the loan.
 #![allow(unsafe_code)]
 
-use super::{Priority, Status};
+use super::Priority;
 use crate::{Context, Node};
 use purlin_term::Pid;
 
@@ -25,7 +25,7 @@ fn run_inspections(cx: &Context) {
 impl Loan {
     fn serve(&self) {
         // SAFETY: the lender does not use the context until it has taken the loan back.
-        run_inspections(unsafe { &*self.1 });
+        unsafe { (*self.1).process().stand_in(|| run_inspections(&*self.1)) };
     }
 }
 
@@ -36,7 +36,7 @@ impl Node {
         signals.rare().inspections.push(inspection);
         drop(signals);
         _ = self.run_with_priority(pid, priority, Box::new(|cx| run_inspections(cx)));
-        if process.status() == Status::Running {
+        if process.is_taken() {
             for thread in self.threads.all() {
                 thread.loan.lock().iter().filter(|loan| loan.0 == pid).for_each(Loan::serve);
             }
@@ -45,6 +45,12 @@ impl Node {
 }
 
 impl Context {
+    /// As `away`, for a BIF that may raise.
+    pub fn detached<T>(&self, call: impl FnOnce() -> T + Send) -> T {
+        // SAFETY: what is `Send` holds no reference to the context or its heap.
+        unsafe { self.away(call) }
+    }
+
     /// As `blocking`, but other threads may inspect the process meanwhile.
     ///
     /// # Safety

@@ -161,7 +161,7 @@ impl Process {
         match self.inbox.state() {
             _ if self.lock().is_suspended() => Status::Suspended,
             State::Asleep | State::Closed => Status::Waiting,
-            _ if self.body.load(Relaxed).is_null() => Status::Running,
+            _ if self.is_taken() => Status::Running,
             _ => Status::Runnable,
         }
     }
@@ -182,6 +182,21 @@ impl Process {
     #[inline]
     fn is_current(&self) -> bool {
         RUNNING.get().is_some_and(|running| ptr::eq(running, self))
+    }
+
+    /// Whether some thread has the heap half.
+    pub(super) fn is_taken(&self) -> bool {
+        self.body.load(Relaxed).is_null()
+    }
+
+    /// Runs `work` with this as the thread's running process.
+    ///
+    /// # Safety
+    /// The thread that has the heap half must be kept from using the process meanwhile.
+    pub(super) unsafe fn stand_in(&'static self, work: impl FnOnce()) {
+        let running = RUNNING.replace(Some(self));
+        work();
+        RUNNING.set(running);
     }
 
     /// Whether a message or a notice waits.

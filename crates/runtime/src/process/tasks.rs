@@ -58,7 +58,7 @@ impl Node {
     }
 
     /// Returns whether the process is alive.
-    pub(super) fn hold_suspended(&'static self, pid: Pid) -> bool {
+    pub(crate) fn hold_suspended(&'static self, pid: Pid) -> bool {
         let Some((process, mut signals)) = self.lock_process(pid) else { return false };
         signals.rare().suspenders += 1;
         self.rouse(process, signals);
@@ -87,7 +87,7 @@ impl Context {
         let mut signals = process.lock();
         if process.urgency() != process.priority() {
             process.set_priority(process.priority());
-            self.charge(self.fuel().max(0) as usize);
+            self.end_slice();
         }
         signals.rare.as_mut().map(|rare| std::mem::take(&mut rare.tasks)).unwrap_or_default()
     }

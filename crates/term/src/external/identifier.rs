@@ -10,6 +10,7 @@ const MAX_REFERENCE_NUMBERS: usize = 5;
 /// What does not fit in a local pid's number goes to its serial.
 pub(crate) const PID_NUMBER_BITS: u32 = 28;
 const LOCAL_BITS: u32 = 64 - PAYLOAD_SHIFT;
+const BEAM_LOCAL_BITS: u32 = 60;
 
 /// A pid, port or reference taken apart.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -49,15 +50,22 @@ impl Identifier {
     /// The term, as the node called `this_node` holds it. `Badarg` if the numbers are out of range.
     pub fn to_term<'p>(&self, heap: &'p Heap, this_node: NodeName) -> Result<Term<'p>> {
         let node = self.node.unwrap_or(this_node);
-        let local = |number: u64| (number >> LOCAL_BITS == 0).then_some(number).ok_or(Error::Badarg);
+        // BEAM's local pids and ports have more bits. Those that do not fit name nothing here.
+        let local = |number: u64, make: fn(u64) -> Term<'p>| match number >> LOCAL_BITS {
+            0 => Ok(make(number)),
+            _ if number >> BEAM_LOCAL_BITS == 0 => Ok(heap.external(self.kind, node, &self.numbers)),
+            _ => Err(Error::Badarg),
+        };
         match self.kind {
             _ if !(1..=MAX_REFERENCE_NUMBERS).contains(&self.numbers.len()) => Err(Error::Badarg),
             kind if node != this_node => Ok(heap.external(kind, node, &self.numbers)),
             ExternalKind::Pid if self.numbers[0] >> PID_NUMBER_BITS != 0 => Err(Error::Badarg),
             ExternalKind::Pid => {
-                Ok(Pid(local(self.pair(1) << PID_NUMBER_BITS | u64::from(self.numbers[0]))?).into())
+                local(self.pair(1) << PID_NUMBER_BITS | u64::from(self.numbers[0]), |number| {
+                    Pid(number).into()
+                })
             }
-            ExternalKind::Port => Ok(PortId(local(self.pair(0))?).into()),
+            ExternalKind::Port => local(self.pair(0), |number| PortId(number).into()),
             ExternalKind::Reference if self.numbers[0] >> FIRST_NUMBER_BITS != 0 => Err(Error::Badarg),
             // Every unnamed BEAM node shares this node's name, and uses more bits than a local reference has.
             ExternalKind::Reference if self.pair(1) >> (LOCAL_BITS - FIRST_NUMBER_BITS) != 0 => {

@@ -105,7 +105,7 @@ fn process_flag<'p>(cx: &'p Context, flag: Term<'p>, value: Term<'p>) -> Result<
         Some("scheduler") => {
             let former = process.binding();
             process.bind(binding(cx.node(), value).ok_or(Error::Badarg)?);
-            cx.charge(cx.fuel().max(0) as usize);
+            cx.end_slice();
             Ok(cx.term(former))
         }
         Some("monitor_nodes") => Ok(cx.term(monitor_nodes(cx, Term::NIL, value.decode()?)?)),

@@ -1,7 +1,7 @@
 //! `process_info`.
 //!
 //! Items of the signal half are read at once. Those of the heap half are worked out by the process
-//! itself, at its next safe point.
+//! itself at its next safe point, unless it waits in a system call.
 
 use super::flags::{priority_name, setting};
 use super::local_pid;

@@ -91,7 +91,7 @@ fn bump_reductions(cx: &Context, count: Term) -> Result<bool> {
 
 #[bif(erlang:yield/0, effect = Control, needs = Nothing)]
 fn yield_now(cx: &Context) -> bool {
-    cx.set_fuel(cx.fuel().min(0));
+    cx.end_slice();
     true
 }
 
