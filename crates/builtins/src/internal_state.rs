@@ -1,7 +1,7 @@
 //! `erts_debug`'s test interface, as far as its switches mean something here.
 
 use parking_lot::Mutex;
-use purlin_runtime::{Context, SLICE, bif};
+use purlin_runtime::{Context, bif};
 use purlin_term::{Atom, Error, Pid, Result, Term, atom};
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -27,7 +27,7 @@ fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) ->
     let interface = available(cx)?;
     Ok(match switch.atom_name() {
         Some("reds_left") => {
-            cx.set_fuel(value.decode::<usize>()?.min(SLICE as usize) as isize);
+            cx.set_fuel(cx.fuel().min(value.decode::<u32>()? as isize));
             Term::TRUE
         }
         Some("wait") => {

@@ -79,7 +79,8 @@ impl Context {
         if self.persistent_get(key) == Some(value) {
             return Ok(());
         }
-        let area = (!value.is_immediate()).then(|| LiteralArea::new(value)).transpose()?.map(Arc::new);
+        let area =
+            (!value.is_immediate()).then(|| LiteralArea::with_sharing(value)).transpose()?.map(Arc::new);
         let value = area.as_ref().map_or(value.word(), |area| area.get().word());
         let entry = Entry { hash: key.hash_transient(), key: OwnedTerm::new(key), value, area };
         let mut table = self.persistent_terms().table.write();

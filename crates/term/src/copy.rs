@@ -5,6 +5,7 @@ use crate::bits::heap_bits_size;
 use crate::layout::*;
 use crate::literal::Shareable;
 use crate::{Term, shared};
+use hashbrown::HashMap;
 use std::cell::Cell;
 
 /// Larger scratch space is given back after use.
@@ -41,12 +42,22 @@ pub(crate) struct Extent {
 /// Copies `term` to scratch space in one pass, leaving out the literals in `shareable`.
 #[inline]
 pub(crate) fn flatten<T>(term: Term, shareable: Shareable, with: impl FnOnce(Flat) -> T) -> T {
+    flatten_with::<false, T>(term, shareable, with)
+}
+
+/// As `flatten`. If `SHARING`, an object that is reached twice is copied once, which takes a table.
+#[inline]
+pub(crate) fn flatten_with<const SHARING: bool, T>(
+    term: Term,
+    shareable: Shareable,
+    with: impl FnOnce(Flat) -> T,
+) -> T {
     if term.is_immediate() || shareable.contains(term.bits()) {
         return with(Flat { root: term.bits(), words: &[], raw: &[], counted: false });
     }
     let mut scratch = SCRATCH.take().unwrap_or_default();
     // SAFETY: `term` is valid, and so is all that it leads to.
-    let (root, counted) = unsafe { fill(&mut scratch, term.bits(), shareable) };
+    let (root, counted) = unsafe { fill::<SHARING>(&mut scratch, term.bits(), shareable) };
     let result = with(Flat { root, words: &scratch.words, raw: &scratch.raw, counted });
     if scratch.words.capacity() <= KEPT_SCRATCH_WORDS {
         SCRATCH.set(Some(scratch));
@@ -58,12 +69,14 @@ pub(crate) fn flatten<T>(term: Term, shareable: Shareable, with: impl FnOnce(Fla
 ///
 /// # Safety
 /// `root` must be a valid pointer term.
-unsafe fn fill(scratch: &mut Scratch, root: u64, shareable: Shareable) -> (u64, bool) {
+unsafe fn fill<const SHARING: bool>(scratch: &mut Scratch, root: u64, shareable: Shareable) -> (u64, bool) {
     scratch.words.clear();
     scratch.raw.clear();
     let (start, capacity) = (scratch.words.as_mut_ptr(), scratch.words.capacity());
     let mut copier = Copier { start, len: 0, capacity, scratch };
     let mut counted = false;
+    // The block may move, so each copy is known by its distance from the start.
+    let mut offsets = SHARING.then(HashMap::<u64, u64>::new);
     // SAFETY: words below `len` are written; those not yet scanned are copies of valid objects.
     unsafe {
         let tag = copier.copy(root, 0) & TAG_MASK;
@@ -72,7 +85,15 @@ unsafe fn fill(scratch: &mut Scratch, root: u64, shareable: Shareable) -> (u64, 
             let word = *copier.start.add(scan);
             if word & POINTER_BIT != 0 {
                 if !shareable.contains(word) {
-                    let copy = copier.copy(word, scan);
+                    let copy = match &mut offsets {
+                        Some(offsets) if SHARING => {
+                            let offset = *offsets
+                                .entry(word)
+                                .or_insert_with(|| copier.copy(word, scan) - copier.start as u64);
+                            copier.start as u64 + offset
+                        }
+                        _ => copier.copy(word, scan),
+                    };
                     *copier.start.add(scan) = copy;
                 }
             } else if word as u8 & (RAW_BIT | TAG_MASK as u8) == RAW_BIT | TAG_HEADER as u8 {

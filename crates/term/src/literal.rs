@@ -4,7 +4,7 @@
 //! free an area, `condemn` it, let each process copy what it uses (`gc::OldSpace::rescue`), and drop it.
 #![allow(unsafe_code)]
 
-use crate::copy::{Extent, Flat, flatten};
+use crate::copy::{Extent, Flat, flatten, flatten_with};
 use crate::{Error, RangeAllocator, Result, Term, shared};
 use parking_lot::Mutex;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous};
@@ -101,12 +101,19 @@ pub struct LiteralArea {
 
 impl LiteralArea {
     pub fn new(term: Term) -> Result<LiteralArea> {
-        flatten(term, Shareable::NONE, |flat| {
-            let range = allocate(flat.stored_words().max(1) * 8)?;
-            // SAFETY: the range has room, and the source term is alive.
-            let extent = unsafe { flat.store(range.start as *mut u64) };
-            Ok(LiteralArea { range, extent })
-        })
+        flatten(term, Shareable::NONE, LiteralArea::store)
+    }
+
+    /// As `new`, but what `term` shares within itself stays shared.
+    pub fn with_sharing(term: Term) -> Result<LiteralArea> {
+        flatten_with::<true, _>(term, Shareable::NONE, LiteralArea::store)
+    }
+
+    fn store(flat: Flat) -> Result<LiteralArea> {
+        let range = allocate(flat.stored_words().max(1) * 8)?;
+        // SAFETY: the range has room, and the source term is alive.
+        let extent = unsafe { flat.store(range.start as *mut u64) };
+        Ok(LiteralArea { range, extent })
     }
 
     pub fn get(&self) -> Term<'_> {

@@ -69,6 +69,8 @@ fn finish_loading(cx: &Context, prepared: Vec<Handle<Prepared>>) -> Result<Term<
         Err(Refusal::Duplicated(modules)) => return Ok(cx.term((atom!(duplicated), modules))),
     };
     prepared.iter().for_each(|prepared| *prepared.0.lock() = None);
+    // On BEAM a change of code always lets other processes run.
+    cx.end_slice();
     Ok(result)
 }
 
