@@ -11,9 +11,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{Reference, output_of, project};
 
-/// A test's first line may start with this, to give options for `erlc`.
+/// A test is run once for each of its lines that starts with this and gives options for `erlc`.
 const OPTIONS_MARK: &str = "%% erlc:";
-/// Or with this and a number, to be skipped on older releases.
+/// Its first line may start with this and a number, to be skipped on older releases.
 const RELEASE_MARK: &str = "%% since OTP ";
 const MOST_DIFFERENCES_SHOWN: usize = 20;
 const CHARACTERS_SHOWN: usize = 400;
@@ -61,11 +61,28 @@ impl Comparison<'_> {
         {
             return Ok(());
         }
-        let options =
-            text.lines().next().and_then(|line| line.strip_prefix(OPTIONS_MARK)).unwrap_or_default();
+        let mut variants: Vec<_> = text.lines().filter_map(|line| line.strip_prefix(OPTIONS_MARK)).collect();
+        if variants.is_empty() {
+            variants.push("");
+        }
+        variants.into_iter().try_for_each(|options| {
+            self.check_with(source, options).with_context(|| format!("with erlc{options}"))
+        })
+    }
+
+    /// Checks `count` random programs, from the seed `first` on. They are written to `folder`.
+    pub fn check_random(&self, folder: &Path, first: u32, count: u32) -> Result<()> {
+        let mut generate = self.reference.command(self.reference.program("escript"));
+        generate.arg(project("tests/random/generate.erl")).arg(folder);
+        output_of(generate.args([first, count].map(|number| number.to_string())))?;
+        let seeds = (first..).take(count as usize);
+        self.check_all(&seeds.map(|seed| folder.join(format!("random_{seed}.erl"))).collect::<Vec<_>>())
+    }
+
+    fn check_with(&self, source: &Path, options: &str) -> Result<()> {
         let code = tempfile::tempdir()?;
         let mut erlc = self.reference.limited(self.reference.program("erlc"));
-        erlc.args(["-Werror", "-o"]).arg(code.path()).args(options.split_whitespace());
+        erlc.args(["-W0", "-o"]).arg(code.path()).args(options.split_whitespace());
         output_of(erlc.arg(source).arg(project("tests/support/print_results.erl"))).context("erlc")?;
 
         let stock = self.reference.limited(self.reference.program("erl"));

@@ -15,6 +15,7 @@ Usage: cargo xtask TASK [--purlin PATH]
   scenarios [NAME...]           run tests/scenarios
   conformance OPTION...         run OTP's and Elixir's suites; takes the options of tests/conformance/run
   diff [NAME...] [--gc-stress]  run tests/erlang, or the given files, on stock OTP and on Purlin
+  random FIRST_SEED COUNT       compare random programs in the same way, and keep them in target/random
   lint                          check the Erlang sources with erlc -Werror and Dialyzer
 
 Purlin is built first, unless --purlin names an executable.";
@@ -46,6 +47,7 @@ fn dispatch(mut arguments: Vec<String>) -> Result<()> {
         "scenarios" => run(Reference::find()?.scenarios(&purlin("dev")?).args(arguments)),
         "conformance" => conformance(&purlin("release")?, arguments),
         "diff" => diff(&purlin("dev")?, arguments),
+        "random" => random(&purlin("dev")?, arguments),
         "lint" => lint(),
         _ => bail!(USAGE),
     }
@@ -99,6 +101,17 @@ fn diff(purlin: &Path, arguments: &[String]) -> Result<()> {
     Comparison { reference: &Reference::find()?, purlin, gc_stress: !stress.is_empty() }
         .check_all(&sources)?;
     println!("{} passed", sources.len());
+    Ok(())
+}
+
+fn random(purlin: &Path, arguments: &[String]) -> Result<()> {
+    let [first, count] = arguments else { bail!(USAGE) };
+    let (first, count) = (first.parse().context("bad FIRST_SEED")?, count.parse().context("bad COUNT")?);
+    let folder = target_folder()?.join("random");
+    std::fs::create_dir_all(&folder)?;
+    Comparison { reference: &Reference::find()?, purlin, gc_stress: true }
+        .check_random(&folder, first, count)?;
+    println!("{count} passed");
     Ok(())
 }
 

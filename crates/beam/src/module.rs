@@ -139,6 +139,11 @@ impl Module {
         std::mem::take(&mut self.literals)
     }
 
+    /// Makes it as if the file had no table of lines.
+    pub fn forget_lines(&mut self) {
+        self.locations = Vec::new();
+    }
+
     /// The place that a `line` operand names, if it names one.
     pub fn location(&self, line_operand: u32) -> Option<Location> {
         self.locations.get(line_operand as usize).copied().filter(|&location| location != Location::default())

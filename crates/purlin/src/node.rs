@@ -140,6 +140,7 @@ fn config(launch: &Launch) -> Config {
             Box::new(move |module: &str, function: &str, arity| pattern.matches(module, function, arity)) as _
         }),
         gc_stress: is_on("PURLIN_GC_STRESS"),
+        compiles_eagerly: is_on("PURLIN_COMPILE_ALL"),
         statistics: is_on("PURLIN_STATS"),
     }
 }

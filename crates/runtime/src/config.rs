@@ -34,6 +34,8 @@ pub struct Config {
     pub dump: Option<DumpFilter>,
     /// Collect at every safe point and verify the heap.
     pub gc_stress: bool,
+    /// Compile each function when its module is loaded.
+    pub compiles_eagerly: bool,
     /// Print counters at exit.
     pub statistics: bool,
 }

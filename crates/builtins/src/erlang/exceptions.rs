@@ -5,13 +5,21 @@ use purlin_term::{Atom, Result, Term, atom};
 use std::sync::atomic::Ordering::Relaxed;
 
 #[bif(erlang:error/1, effect = Pure, needs = Nothing)]
-#[bif(erlang:nif_error/1, effect = Pure, needs = Nothing)]
 fn error<'p>(cx: &'p Context, reason: Term<'p>) -> Result<Term<'p>> {
     Err(cx.raise_in_caller(Class::Error, reason))
 }
 
-#[bif(erlang:error/2, effect = Pure, needs = Nothing)]
+#[bif(erlang:nif_error/1, effect = Pure, needs = Nothing)]
+fn nif_error<'p>(cx: &'p Context, reason: Term<'p>) -> Result<Term<'p>> {
+    Err(cx.error(reason))
+}
+
 #[bif(erlang:nif_error/2, effect = Pure, needs = Nothing)]
+fn nif_error_with_arguments<'p>(cx: &'p Context, reason: Term<'p>, _arguments: Term<'p>) -> Result<Term<'p>> {
+    nif_error(cx, reason)
+}
+
+#[bif(erlang:error/2, effect = Pure, needs = Nothing)]
 fn error_with_arguments<'p>(cx: &'p Context, reason: Term<'p>, arguments: Term<'p>) -> Result<Term<'p>> {
     error_with_options(cx, reason, arguments, Term::NIL)
 }

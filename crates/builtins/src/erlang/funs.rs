@@ -2,15 +2,12 @@
 
 use purlin_runtime::bif::Bif;
 use purlin_runtime::code::Mfa;
-use purlin_runtime::{Class, Context, bif};
+use purlin_runtime::{Context, bif};
 use purlin_term::{Atom, Error, Fun, List, Pid, Result, Term, atom};
 
 #[bif(erlang:apply/2, effect = Control, needs = Nothing)]
-fn apply_fun<'p>(cx: &'p Context, fun: Term<'p>, arguments: Term<'p>) -> Result<Term<'p>> {
-    Err(match arguments.as_list() {
-        Some(_) => cx.apply_fun(fun, arguments),
-        None => cx.raise_in_caller(Class::Error, atom!(badarg).into()),
-    })
+fn apply_fun<'p>(cx: &'p Context, fun: Term<'p>, arguments: List<'p>) -> Result<Term<'p>> {
+    Err(cx.apply_fun(fun, arguments.term()))
 }
 
 #[bif(erlang:apply/3, effect = Control, needs = Nothing)]

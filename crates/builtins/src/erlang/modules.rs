@@ -31,7 +31,12 @@ fn prepare_loading<'p>(cx: &'p Context, module: Atom, file: Cow<[u8]>) -> Term<'
             .ok_or_else(|| "the attributes or compilation details are no term".to_owned())
     };
     match if file.len() > LONG_FILE_BYTES { cx.long_work(prepare) } else { prepare() } {
-        Ok(instance) => cx.term(Handle::new(Prepared(Mutex::new(Some(instance))))),
+        Ok(instance) => {
+            if cx.node().config.compiles_eagerly {
+                instance.compile_all(cx.node());
+            }
+            cx.term(Handle::new(Prepared(Mutex::new(Some(instance)))))
+        }
         Err(cause) => {
             let arguments = cx.list([module.into(), cx.string(&cause)]);
             cx.node().log_error("Error loading module ~tp:~n  ~ts~n", arguments);

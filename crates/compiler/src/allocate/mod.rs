@@ -3,6 +3,7 @@
 //! The first edge to reach a block decides where its values are, and later edges move theirs to match.
 //! The frame's size is part of that state, so a path that makes no call and spills nothing has no frame.
 
+mod check;
 mod moves;
 
 pub use moves::{Place, Source, Step};
@@ -59,6 +60,8 @@ pub struct Allocator<'a, 'm> {
     entries: Vec<Option<Entry>>,
     /// What must be emitted before the instruction that was last prepared.
     pub steps: Vec<Step>,
+    /// Only in debug builds.
+    contents: check::Contents,
 }
 
 fn bits(mut mask: u32) -> impl Iterator<Item = u8> {
@@ -93,6 +96,7 @@ impl<'a, 'm> Allocator<'a, 'm> {
             checked: false,
             entries,
             steps: Vec::new(),
+            contents: check::Contents::default(),
         }
     }
 
@@ -113,6 +117,9 @@ impl<'a, 'm> Allocator<'a, 'm> {
         {
             location.register.into_iter().for_each(|register| self.bind(value, register));
             location.slot.into_iter().for_each(|slot| self.bind_slot(value, slot));
+        }
+        if cfg!(debug_assertions) {
+            self.check_entry(block, &entry);
         }
         self.entries[block.0 as usize] = Some(entry);
         true
@@ -277,6 +284,9 @@ impl<'a, 'm> Allocator<'a, 'm> {
         deaths.iter().for_each(|&value| self.release(value));
         if let Some((result, register)) = instruction.result.zip(register) {
             self.bind(result, register);
+            if cfg!(debug_assertions) {
+                self.check_result(result, register);
+            }
         }
     }
 
@@ -355,6 +365,9 @@ impl<'a, 'm> Allocator<'a, 'm> {
         steps.extend((entry.frame > self.frame()).then_some(Step::Grow(entry.frame)));
         sequence(moves, &mut steps);
         steps.extend((entry.frame < self.frame()).then_some(Step::Shrink(entry.frame)));
+        if cfg!(debug_assertions) {
+            self.check_edge(edge, raised, &steps, &entry);
+        }
         self.entries[target.0 as usize] = Some(entry);
         Transfer { target, steps }
     }

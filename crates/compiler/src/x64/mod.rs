@@ -179,6 +179,9 @@ impl<'a, 'm> Emitter<'a, 'm> {
                 }
                 _ => self.allocator.prepare(instruction, deaths),
             };
+            if cfg!(debug_assertions) {
+                self.allocator.check(instruction);
+            }
             let mut steps = std::mem::take(&mut self.allocator.steps);
             steps.drain(..).for_each(|step| self.step(step));
             self.allocator.steps = steps;

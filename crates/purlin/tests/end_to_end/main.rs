@@ -1,5 +1,6 @@
 //! Tests of the `purlin` executable, most of them against a stock Erlang/OTP.
 
+mod compiler;
 mod distribution;
 mod install;
 mod launcher;

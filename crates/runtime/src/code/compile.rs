@@ -52,6 +52,11 @@ struct Linker<'m, 'f> {
 }
 
 impl Instance {
+    /// Compiles each function now. One for which there is no room fails when it is called.
+    pub fn compile_all(&self, node: &'static Node) {
+        (0..self.beam.functions.len() as u32).for_each(|number| _ = self.compile(node, number));
+    }
+
     /// The code of function number `number`. Fails only if memory for code has run out.
     pub(crate) fn compile(&self, node: &'static Node, number: u32) -> Result<Addresses> {
         let mut functions = self.functions.lock();

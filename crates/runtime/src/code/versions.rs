@@ -173,8 +173,9 @@ impl Subnode {
             .collect()
     }
 
-    /// Makes a module current before any process runs.
-    pub fn preload(&self, instance: Arc<Instance>) {
+    /// Makes a module current before any process runs. As on stock OTP, its stack frames show no line.
+    pub fn preload(&self, mut instance: Arc<Instance>) {
+        Arc::get_mut(&mut instance).into_iter().for_each(|instance| instance.beam.forget_lines());
         let name = instance.name();
         self.code
             .modules

@@ -24,7 +24,10 @@ pub unsafe extern "C" fn build(cx: &Context, segments: *const Segment, len: Term
                 [(atom!(function), atom!(format_bs_fail)), (atom!(module), atom!(erl_erts_errors))];
             let info = cx.map(explainer).put(cx, atom!(cause).into(), cause);
             let reason = Context::reason_of(error).unwrap_or(atom!(badarg));
-            cx.error_in_caller(reason.into(), Term::FALSE, cx.list([(atom!(error_info), info)]));
+            // The instructions of OTP 24 do not number their segments, and explain nothing.
+            let is_numbered = segments.iter().any(|segment| segment.number > 0);
+            let location = cx.list(is_numbered.then_some((atom!(error_info), info)));
+            cx.error_in_caller(reason.into(), Term::FALSE, location);
             Outcome::FAILED
         }
     }
