@@ -6,6 +6,7 @@ pub mod inet;
 mod operations;
 mod options;
 mod output;
+mod ram_file;
 mod stream;
 
 pub use output::flush_all;
@@ -20,7 +21,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use stream::Stream;
 
 /// The drivers that are built in.
-const DRIVERS: [&str; 2] = ["tcp_inet", "udp_inet"];
+const DRIVERS: [&str; 3] = ["tcp_inet", "udp_inet", "ram_file_drv"];
 
 /// What every port has.
 struct Endpoint {
@@ -34,6 +35,7 @@ struct Endpoint {
 }
 
 enum Service {
+    RamFile(Box<ram_file::RamFile>),
     Stream(Box<Stream>),
     Inet(Box<inet::Socket>),
 }
@@ -77,9 +79,10 @@ impl Endpoint {
 
 impl Driver for Endpoint {
     fn command(&self, port: &Port, caller: Pid, data: Term) -> Result<()> {
-        let bytes = match self.socket() {
-            Some(socket) => socket.command(port, caller, data)?,
-            None => self.stream().ok_or(Error::Badarg)?.write(port, data)?,
+        let bytes = match &self.service {
+            Service::RamFile(file) => file.command(port, &purlin_term::iodata::to_bytes(data)?)?,
+            Service::Stream(stream) => stream.write(port, data)?,
+            Service::Inet(socket) => socket.command(port, caller, data)?,
         };
         self.count_output(port, bytes);
         Ok(())
@@ -123,6 +126,9 @@ impl Target {
             Target::Descriptors(input, output) => format!("{input}/{output}").into_bytes(),
         };
         let service = match self {
+            Target::Driver(_) if name.starts_with(b"ram") => {
+                Service::RamFile(Box::new(ram_file::RamFile::new(options.binary)))
+            }
             Target::Driver(_) => Service::Inet(Box::new(inet::Socket::new(name.starts_with(b"udp")))),
             _ => Service::Stream(Box::new(Stream::new(options))),
         };
@@ -148,11 +154,6 @@ impl Target {
 #[bif(erts_internal:open_port/2, effect = Writes, needs = Os)]
 fn open_port<'p>(cx: &'p Context, target: Term<'p>, settings: Term<'p>) -> Result<Term<'p>> {
     let Some(options) = Options::parse(cx, settings) else { return Ok(atom!(badopt).into()) };
-    if let Ok((_, name)) = target.decode::<(Atom, Term)>()
-        && name.as_string().is_some_and(|name| name == "ram_file_drv")
-    {
-        return Err(cx.not_implemented(atom!(ram_file_drv)));
-    }
     let Some(target) = Target::parse(cx, target, &options) else { return Ok(atom!(badarg).into()) };
     let Ok(port) = cx.open_port(target.endpoint(&options)) else { return Ok(atom!(system_limit).into()) };
     if let Err(errno) = target.connect(cx, &port, &options) {

@@ -81,6 +81,7 @@ fn control<'p>(cx: &'p Context, port: Term<'p>, operation: Term<'p>, data: Term<
         let (operation, data) = (operation.decode().ok()?, iodata::to_bytes(data).ok()?);
         let port = find(cx, port)?;
         let reply = match &port.driver::<Endpoint>()?.service {
+            Service::RamFile(_) => None,
             Service::Stream(stream) => stream.control(operation),
             Service::Inet(socket) => return socket.control(cx, &port, operation, &data),
         };

@@ -2,6 +2,7 @@
 
 mod compiler;
 mod distribution;
+mod dumps;
 mod install;
 mod launcher;
 mod node;

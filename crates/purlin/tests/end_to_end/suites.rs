@@ -60,6 +60,11 @@ fn scenario_escript() {
 }
 
 #[test]
+fn scenario_ports() {
+    scenario("ports");
+}
+
+#[test]
 fn scenario_hot_upgrade() {
     scenario("hot-upgrade");
 }
