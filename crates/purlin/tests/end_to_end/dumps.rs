@@ -76,7 +76,8 @@ fn the_break_menu_shows_processes_and_lets_the_node_go_on() {
     erl.args(["erl", "-noinput", "-eval", text]).current_dir(&folder);
     let mut node = erl.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut output = BufReader::new(node.stdout.take().unwrap());
-    let mut wait_for = |start: &str| assert!((&mut output).lines().any(|line| line.unwrap().starts_with(start)));
+    let mut wait_for =
+        |start: &str| assert!((&mut output).lines().any(|line| line.unwrap().starts_with(start)));
     wait_for("up");
     kill_process(Pid::from_child(&node), Signal::INT).unwrap();
     wait_for("BREAK: (a)bort");

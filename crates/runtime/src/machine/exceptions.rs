@@ -3,7 +3,7 @@
 use super::Class;
 use super::failure::Top;
 use crate::{Context, Stored, scheduler};
-use purlin_term::{Term, Word, atom};
+use purlin_term::{Host, Term, Word, atom};
 
 impl Context {
     /// Goes to the innermost handler with class, reason and raw stack trace as arguments, or ends the
@@ -31,8 +31,11 @@ impl Context {
             Class::Throw => self.term((atom!(nocatch), reason)),
         };
         let reason = self.term((reason, self.stack_trace(self.raw_trace(class, top))));
-        let format = "Error in process ~p with exit value:~n~p~n";
-        self.node().log_error(format, self.list([self.pid().into(), reason]));
+        let name = Some(self.node().node_name().name).filter(|&name| name != atom!("nonode@nohost"));
+        let format =
+            format!("Error in process ~p {}with exit value:~n~p~n", name.map_or("", |_| "on node ~p "));
+        let arguments = [Some(self.pid().into()), name.map(Term::from), Some(reason)];
+        self.node().log_error(&format, self.list(arguments.into_iter().flatten()));
         reason
     }
 
