@@ -63,6 +63,8 @@ fn get_internal_state<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     available(cx)?;
     Ok(match (item.atom_name(), item.decode::<(Atom, Pid)>()) {
         (Some("available_internal_state"), _) => Term::TRUE,
+        // Tables keep no counters apart from their stripes.
+        (Some("flxctr_memory_usage"), _) => Term::small(0),
         (Some("reds_left"), _) => cx.term(cx.fuel().max(0) as usize),
         (Some("persistent_term"), _) => cx.term(cx.map([(atom!(table), cx.persistent_totals().0)])),
         (Some("processes"), _) => cx.list(cx.node().pids()),

@@ -27,6 +27,11 @@ fn system_info<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
 }
 
 fn with_argument<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
+    if let Ok((name, allocators)) = item.decode::<(Atom, Vec<Atom>)>()
+        && matches!(name.name(), "allocator" | "allocator_sizes")
+    {
+        return Ok(cx.list(allocators.into_iter().map(|allocator| (allocator, false))));
+    }
     let (name, argument): (Atom, Atom) = item.decode()?;
     match (name.name(), argument.name()) {
         ("wordsize", "internal" | "external") => Ok(cx.term(size_of::<Term>())),

@@ -3,6 +3,7 @@
 use super::options::WriteConcurrency;
 use super::store::{Cut, Reader, Row};
 use super::table::{Access, Table, find, open};
+use super::traverse::slot_count;
 use purlin_runtime::{Context, bif, clock};
 use purlin_term::{Atom, Error, Host, ListBuilder, Result, Term, atom};
 use std::ops::ControlFlow;
@@ -67,9 +68,30 @@ fn item<'p>(cx: &'p Context, table: &Table, name: &str) -> Result<Term<'p>> {
             binaries.finish()
         }
         "stats" if table.store.keys.ordered => Term::FALSE,
-        "stats" => return Err(cx.not_implemented((atom!(ets), atom!(info), atom!(stats)))),
+        "stats" => slot_statistics(cx, table),
         _ => return Err(Error::Badarg),
     })
+}
+
+/// How evenly a hashed table's objects fill its slots: their number; the mean, standard deviation, expected
+/// deviation, least and most of objects in one; deleted objects that are kept, which is none; and locks.
+fn slot_statistics<'p>(cx: &'p Context, table: &Table) -> Term<'p> {
+    let mut lengths = vec![0usize; slot_count(table)];
+    let shift = u128::BITS - lengths.len().ilog2();
+    table.store.visit::<()>(Cut::FIRST, false, |position, row| {
+        cx.charge(1);
+        lengths[(position >> shift) as usize] += row.count();
+        ControlFlow::Continue(())
+    });
+    let slots = lengths.len() as f64;
+    let mean = lengths.iter().sum::<usize>() as f64 / slots;
+    let variance = lengths.iter().map(|&length| (length as f64 - mean).powi(2)).sum::<f64>() / slots;
+    let [mean, deviation, expected] =
+        [mean, variance.sqrt(), (mean * (1.0 - 1.0 / slots)).sqrt()].map(|value| cx.float(value));
+    let [least, most] = [lengths.iter().min(), lengths.iter().max()].map(|length| length.map_or(0, |&n| n));
+    let [slots, least, most, kept, locks] =
+        [lengths.len(), least, most, 0, table.store.stripe_count()].map(|count| cx.term(count));
+    cx.tuple(&[slots, mean, deviation, expected, least, most, kept, locks])
 }
 
 /// `{Time, [{Pid, Count}]}`, or `false`.

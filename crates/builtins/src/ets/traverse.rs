@@ -111,9 +111,13 @@ fn ordered_slot<'p>(cx: &'p Context, table: &Table, mut slot: usize) -> Result<T
     if slot == 0 { Ok(end_of_table()) } else { Err(Error::Badarg) }
 }
 
-/// Slots are equal ranges of hashes.
+/// The slots of a hashed table, which are equal ranges of hashes.
+pub fn slot_count(table: &Table) -> usize {
+    table.store.objects().next_power_of_two().max(MIN_SLOTS)
+}
+
 fn hashed_slot<'p>(cx: &'p Context, table: &Table, slot: usize) -> Result<Term<'p>> {
-    let slots = table.store.objects().next_power_of_two().max(MIN_SLOTS);
+    let slots = slot_count(table);
     if slot >= slots {
         return if slot == slots { Ok(end_of_table()) } else { Err(Error::Badarg) };
     }

@@ -15,7 +15,7 @@ use crate::posix::{Posix, error_name};
 use options::{Options, c_string};
 use parking_lot::Mutex;
 use purlin_runtime::{Context, Driver, Port, Stored, Traffic, bif};
-use purlin_term::{Atom, Error, Pid, Result, Term, atom};
+use purlin_term::{Atom, Pid, Result, Term, atom};
 use std::ffi::CString;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use stream::Stream;
