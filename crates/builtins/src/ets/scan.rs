@@ -39,6 +39,8 @@ pub struct Scan<'p, 'c> {
     reverse: bool,
     examined: usize,
     pub results: Vec<Term<'p>>,
+    /// Where the results of the last key start.
+    pub last_key_start: usize,
     /// The number of objects that were counted, deleted or replaced.
     pub count: usize,
 }
@@ -103,7 +105,7 @@ impl<'p: 'c, 'c> Scan<'p, 'c> {
     /// Only an ordered table is scanned in `reverse`.
     pub fn new(cx: &'p Context, table: &'c Table, spec: Spec<'c>, goal: Goal, reverse: bool) -> Self {
         let reverse = reverse && table.store.keys.ordered;
-        Scan { cx, table, spec, goal, reverse, examined: 0, results: Vec::new(), count: 0 }
+        Scan { cx, table, spec, goal, reverse, examined: 0, results: Vec::new(), last_key_start: 0, count: 0 }
     }
 
     /// Scans the keys beyond `after`, or all. Returns the last key if the limit cut the scan short.
@@ -201,6 +203,7 @@ impl<'p: 'c, 'c> Scan<'p, 'c> {
                 return Break(Progress::RangeDone);
             }
             let (counted, edited) = (self.count, changes.edits.len());
+            self.last_key_start = self.results.len();
             for row in first.iter() {
                 self.examined += 1;
                 self.take(row, matcher.run(row.object()), &mut changes.edits);

@@ -26,7 +26,7 @@ struct Continuation<'p> {
     more: bool,
     limit: usize,
     spec: Term<'p>,
-    /// Results from the last key that did not fit in the chunk.
+    /// Results from the last key that did not fit in the chunk, newest first.
     left_over: Term<'p>,
     reverse: bool,
 }
@@ -64,11 +64,15 @@ impl<'p> Continuation<'p> {
         let mut scan = Scan::new(cx, table, spec, Goal::Collect { limit: self.limit }, self.reverse);
         let mut left_over = self.left_over.elements();
         scan.results.extend(left_over.by_ref().take(self.limit));
+        scan.results.reverse();
         self.left_over = left_over.rest();
         if self.more && scan.results.len() < self.limit {
             self.after = scan.run(self.after)?;
             self.more = self.after.is_some();
-            self.left_over = cx.list(scan.results.drain(self.limit.min(scan.results.len())..));
+            // A key that does not fit gives its newest objects first. Elixir's module attributes rely on it.
+            let excess = scan.results.len().saturating_sub(self.limit);
+            self.left_over =
+                cx.list(scan.results.drain(scan.last_key_start..scan.last_key_start + excess).rev());
         }
         Ok(if scan.results.is_empty() { end_of_table() } else { cx.term((scan.results, self.encode(cx))) })
     }
