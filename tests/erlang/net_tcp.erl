@@ -9,7 +9,7 @@ run() ->
               fun accepting/1, fun bulk/1, fun local/1, fun file_transfer/1],
     Driver = [fun options/1, fun statistics/1, fun send_timeout/1, fun reset/1, fun late_close/1,
               fun many/1, fun services/1],
-    [attempt(Test, inet) || Test <- Common ++ Driver].
+    [attempt(Test, inet) || Test <- Common ++ Driver] ++ [attempt(Test, socket) || Test <- Common].
 
 attempt(Test, Backend) ->
     {name, Name} = erlang:fun_info(Test, name),

@@ -6,7 +6,7 @@
 
 run() ->
     Tests = [fun passive/1, fun active/1, fun connected/1, fun ancillary/1, fun local/1],
-    [Test([{inet_backend, Backend}]) || Backend <- [inet], Test <- Tests].
+    [Test([{inet_backend, Backend}]) || Backend <- [inet, socket], Test <- Tests].
 
 open(Backend, Options) ->
     {ok, Socket} = gen_udp:open(0, Backend ++ [{ip, ?LOOPBACK}, binary, {active, false} | Options]),

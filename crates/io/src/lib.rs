@@ -10,6 +10,7 @@ mod posix;
 mod prim_buffer;
 mod reactor;
 mod signals;
+mod socket;
 mod sys;
 mod transfer;
 mod tty;

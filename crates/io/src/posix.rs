@@ -35,7 +35,8 @@ pub fn error_name(errno: Errno) -> Atom {
         ERANGE erange  EREMOTE eremote  EREMOTEIO eremoteio  EROFS erofs
         ESHUTDOWN eshutdown  ESPIPE espipe  ESRCH esrch  ESTALE estale
         ETIME etime  ETIMEDOUT etimedout  ETXTBSY etxtbsy  EUCLEAN euclean
-        EUSERS eusers  EXDEV exdev
+        EUSERS eusers  EXDEV exdev  ESOCKTNOSUPPORT esocktnosupport  EPFNOSUPPORT epfnosupport
+        ENONET enonet  ETOOMANYREFS etoomanyrefs
     }
 }
 

@@ -17,8 +17,7 @@ use crate::launch::{
     BadFileNames, BreakMode, FileNameEncoding, Launch, PrintableRange, ProcessDefaults, WarningMap,
 };
 
-/// The preloaded modules, but for those of `socket` and `net`.
-const PRELOADED: [&str; 19] = [
+const PRELOADED: [&str; 22] = [
     "atomics",
     "counters",
     "erl_init",
@@ -36,7 +35,10 @@ const PRELOADED: [&str; 19] = [
     "prim_eval",
     "prim_file",
     "prim_inet",
+    "prim_net",
+    "prim_socket",
     "prim_zip",
+    "socket_registry",
     "zlib",
 ];
 

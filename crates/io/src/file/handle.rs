@@ -52,7 +52,7 @@ impl File {
         file
     }
 
-    fn fd(&self) -> Posix<Arc<OwnedFd>> {
+    pub fn fd(&self) -> Posix<Arc<OwnedFd>> {
         self.descriptor.0.lock().clone().ok_or(Errno::INVAL)
     }
 

@@ -4,6 +4,8 @@ mod handle;
 mod info;
 mod path;
 
+pub use handle::File;
+
 use crate::posix::{Errno, Posix};
 use purlin_runtime::Context;
 use purlin_term::Term;

@@ -217,6 +217,14 @@ pub fn receive_from<'a>(
     })
 }
 
+/// Whether the next byte to read is where urgent data was.
+pub fn is_at_mark(fd: impl AsFd) -> Posix<bool> {
+    unsafe extern "C" {
+        safe fn sockatmark(fd: i32) -> i32;
+    }
+    check(sockatmark(number(&fd))).map(|answer| answer != 0)
+}
+
 /// Adds one item to ancillary data.
 pub fn push_ancillary(ancillary: &mut Vec<u8>, level: i32, kind: i32, data: &[u8]) {
     ancillary.extend((ANCILLARY_HEADER + data.len()).to_ne_bytes());
@@ -268,4 +276,7 @@ pub enum InterfaceRequest {
     SetMtu = libc::SIOCSIFMTU,
     GetHardware = libc::SIOCGIFHWADDR,
     SetHardware = libc::SIOCSIFHWADDR,
+    GetIndex = libc::SIOCGIFINDEX,
+    GetQueueLength = libc::SIOCGIFTXQLEN,
+    SetQueueLength = libc::SIOCSIFTXQLEN,
 }

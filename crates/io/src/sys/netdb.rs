@@ -80,3 +80,71 @@ pub fn service_name(port: u16, protocol: Option<&CStr>) -> Option<Vec<u8>> {
         Some(copy_text(entry.s_name))
     }
 }
+
+/// The index and name of each interface.
+pub fn interface_names() -> Posix<Vec<(u32, Vec<u8>)>> {
+    // SAFETY: the array ends with an entry of index zero, and is valid until it is freed.
+    unsafe {
+        let first = libc::if_nameindex();
+        if first.is_null() {
+            return Err(last_error());
+        }
+        let entries = (0..).map(|at| &*first.add(at)).take_while(|entry| entry.if_index != 0);
+        let names = entries.map(|entry| (entry.if_index, copy_text(entry.if_name))).collect();
+        libc::if_freenameindex(first);
+        Ok(names)
+    }
+}
+
+/// One way to reach a service.
+pub struct Route {
+    pub address: Address,
+    pub kind: i32,
+    pub protocol: i32,
+}
+
+/// `getaddrinfo`, which may block. An error is an `EAI_` code.
+pub fn resolve(host: Option<&CStr>, service: Option<&CStr>) -> Result<Vec<Route>, i32> {
+    let [host, service] = [host, service].map(|text| text.map_or(null(), CStr::as_ptr));
+    // SAFETY: the arguments are C strings or null, and the list is copied before it is freed.
+    unsafe {
+        let (hints, mut first) = (std::mem::zeroed(), null_mut());
+        let code = libc::getaddrinfo(host, service, &hints, &mut first);
+        if code != 0 {
+            return Err(code);
+        }
+        let entries = std::iter::successors(first.as_ref(), |entry| entry.ai_next.as_ref());
+        let route = |entry: &libc::addrinfo| {
+            Some(Route {
+                address: copy_address(entry.ai_addr)?,
+                kind: entry.ai_socktype,
+                protocol: entry.ai_protocol,
+            })
+        };
+        let routes = entries.filter_map(route).collect();
+        libc::freeaddrinfo(first);
+        Ok(routes)
+    }
+}
+
+/// The host and service names from `getnameinfo`, which may block. An error is an `EAI_` code.
+pub fn describe(address: &Address, flags: i32) -> Result<[Vec<u8>; 2], i32> {
+    const ROOM: usize = libc::NI_MAXHOST as usize;
+    let (mut host, mut service) = ([0; ROOM], [0; ROOM]);
+    let (place, len) = (address.storage.as_ptr().cast(), address.len.min(address.storage.len() as u32));
+    // SAFETY: each pointer goes with the room behind it, and on success both hold C strings.
+    unsafe {
+        match libc::getnameinfo(
+            place,
+            len,
+            host.as_mut_ptr(),
+            ROOM as u32,
+            service.as_mut_ptr(),
+            ROOM as u32,
+            flags,
+        ) {
+            0 => Ok([copy_text(host.as_ptr()), copy_text(service.as_ptr())]),
+            code => Err(code),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Control messages as the maps of the `socket` module.
+
+use super::names::{LEVELS, SERVICE_TYPES};
+use super::{field, record, sockaddr};
+use crate::address::{Address, ip_term};
+use crate::sys::net;
+use libc::{IPPROTO_IP as IP, IPPROTO_IPV6 as IPV6, SOL_SOCKET as SOCKET};
+use purlin_term::{Atom, Heap, Term};
+
+const KINDS: [(i32, i32, &str); 12] = [
+    (SOCKET, libc::SCM_RIGHTS, "rights"),
+    (SOCKET, libc::SCM_CREDENTIALS, "credentials"),
+    (SOCKET, libc::SCM_TIMESTAMP, "timestamp"),
+    (IP, libc::IP_TOS, "tos"),
+    (IP, libc::IP_TTL, "ttl"),
+    (IP, libc::IP_PKTINFO, "pktinfo"),
+    (IP, libc::IP_ORIGDSTADDR, "origdstaddr"),
+    (IP, libc::IP_RECVERR, "recverr"),
+    (IPV6, libc::IPV6_HOPLIMIT, "hoplimit"),
+    (IPV6, libc::IPV6_TCLASS, "tclass"),
+    (IPV6, libc::IPV6_PKTINFO, "pktinfo"),
+    (IPV6, libc::IPV6_RECVERR, "recverr"),
+];
+
+pub fn encode<'p>(heap: &'p Heap, ancillary: &[u8]) -> Term<'p> {
+    heap.list(net::ancillary_items(ancillary).map(|(level, kind, data)| {
+        let name = KINDS.iter().find(|entry| (entry.0, entry.1) == (level, kind)).map(|entry| entry.2);
+        let kind = name.map_or(heap.term(kind), |name| Atom::builtin(name).into());
+        let value = name.and_then(|name| Some(("value", value(heap, level, name, data)?)));
+        record(
+            heap,
+            [("level", LEVELS.term(level)), ("type", kind), ("data", heap.binary(data))]
+                .into_iter()
+                .chain(value),
+        )
+    }))
+}
+
+fn value<'p>(heap: &'p Heap, level: i32, name: &str, data: &[u8]) -> Option<Term<'p>> {
+    let int = |at| Some(heap.term(net::native_int(data.get(at..)?)));
+    let long = |at| Some(heap.term(i64::from_ne_bytes(*data.get(at..)?.first_chunk()?)));
+    let ipv4 = |at| Some(ip_term(heap, (*data.get(at..)?.first_chunk::<4>()?).into()));
+    Some(match (level, name) {
+        (_, "tos") => SERVICE_TYPES.term(net::native_int(data)),
+        (_, "ttl" | "hoplimit" | "tclass") => int(0)?,
+        (_, "timestamp") => record(heap, [("sec", long(0)?), ("usec", long(8)?)]),
+        (_, "origdstaddr") => sockaddr::encode(heap, &Address::new(libc::AF_INET, &[data.get(2..)?])?),
+        (IP, "pktinfo") => record(heap, [("ifindex", int(0)?), ("spec_dst", ipv4(4)?), ("addr", ipv4(8)?)]),
+        (_, "pktinfo") => record(
+            heap,
+            [("addr", ip_term(heap, (*data.first_chunk::<16>()?).into())), ("ifindex", int(16)?)],
+        ),
+        _ => return None,
+    })
+}
+
+pub fn decode(items: Term) -> Option<Vec<u8>> {
+    let mut ancillary = Vec::new();
+    for item in items.as_list()? {
+        let item = item.as_map()?;
+        let (level, kind) = (LEVELS.number(field(item, "level")?)?, field(item, "type")?);
+        let named = KINDS.iter().find(|entry| entry.0 == level && Some(entry.2) == kind.atom_name());
+        let kind = named.map_or_else(|| kind.decode().ok(), |entry| Some(entry.1))?;
+        let content = field(item, "value").or(field(item, "data"))?;
+        match content.as_bytes() {
+            Some(data) => net::push_ancillary(&mut ancillary, level, kind, &data),
+            None => net::push_ancillary(
+                &mut ancillary,
+                level,
+                kind,
+                &SERVICE_TYPES.number(content)?.to_ne_bytes(),
+            ),
+        }
+    }
+    Some(ancillary)
+}
