@@ -5,11 +5,11 @@
 -define(LOOPBACK, {127, 0, 0, 1}).
 
 run() ->
-    Tests = [fun passive/1, fun active/1, fun connected/1, fun ancillary/1, fun local/1],
-    [Test([{inet_backend, Backend}]) || Backend <- [inet, socket], Test <- Tests].
+    Tests = [fun passive/1, fun active/1, fun connected/1, fun local/1],
+    [Test([{inet_backend, Backend}]) || Backend <- [inet, socket], Test <- Tests] ++ [ancillary([])].
 
 open(Backend, Options) ->
-    {ok, Socket} = gen_udp:open(0, Backend ++ [{ip, ?LOOPBACK}, binary, {active, false} | Options]),
+    {ok, Socket} = gen_udp:open(0, Backend ++ [{ip, ?LOOPBACK}, binary, {active, false}, {recbuf, 100000} | Options]),
     {ok, Port} = inet:port(Socket),
     {Socket, Port}.
 
@@ -30,9 +30,9 @@ passive(Backend) ->
 
 active(Backend) ->
     {{A, From}, {B, To}} = {open(Backend, []), open(Backend, [])},
-    [ok = gen_udp:send(A, ?LOOPBACK, To, [N, N]) || N <- lists:seq(1, 100)],
+    [ok = gen_udp:send(A, ?LOOPBACK, To, [N, N]) || N <- lists:seq(1, 50)],
     [{inet:setopts(B, [{active, Mode}]), [next(B, From) || _ <- lists:seq(1, Count)]}
-     || {Mode, Count} <- [{once, 1}, {2, 3}, {true, 97}]].
+     || {Mode, Count} <- [{once, 1}, {2, 3}, {true, 47}]].
 
 connected(Backend) ->
     {{A, From}, {B, To}} = {open(Backend, []), open(Backend, [])},

@@ -66,12 +66,16 @@ impl Locked<'_> {
 
     /// Tells the node's counters and `socket_registry` that the socket has opened or closed.
     fn enrol(&self, is_open: bool) {
+        self.socket.node.state::<Globals>().count(self.socket, is_open);
+        if self.state.settings.uses_registry {
+            self.tell_registry(is_open);
+        }
+    }
+
+    pub(super) fn tell_registry(&self, is_listed: bool) {
         let socket = self.socket;
-        socket.node.state::<Globals>().count(socket, is_open);
-        if self.state.settings.uses_registry
-            && let Some(Peer::Process(registry)) = socket.subnode.whereis(atom!(socket_registry))
-        {
-            let (mark, change) = (atom!("$socket"), if is_open { atom!(add) } else { atom!(del) });
+        if let Some(Peer::Process(registry)) = socket.subnode.whereis(atom!(socket_registry)) {
+            let (mark, change) = (atom!("$socket"), if is_listed { atom!(add) } else { atom!(del) });
             socket.node.send_with(registry, |heap| heap.term((mark, change, (mark, socket.clone()))));
         }
     }

@@ -68,6 +68,12 @@ impl Locked<'_> {
             META => self.state.meta = Stored::new(value),
             DEBUG => settings.debugs = value.as_bool().ok_or_else(bad_value)?,
             REPORT_WRAPS => settings.reports_wraps = value.as_bool().ok_or_else(bad_value)?,
+            USE_REGISTRY => {
+                let is_listed = value.as_bool().ok_or_else(bad_value)?;
+                if std::mem::replace(&mut settings.uses_registry, is_listed) != is_listed {
+                    self.tell_registry(is_listed);
+                }
+            }
             READ_SIZE => {
                 let (count, value) = value.decode().unwrap_or((0, value));
                 settings.read_buffers = (count, size(value, DEFAULT_READ_SIZE)?);
