@@ -1,13 +1,14 @@
-//! Threads and their own data, which are POSIX's. `enif_thread_exit` unwinds, so it is written in C,
+//! Threads, and the data that each keeps for itself. `enif_thread_exit` unwinds, so it is written in C,
 //! and a thread starts in the library's function with no Rust frame below it.
 
 use crate::abi::{Out, Text, twice_named};
-use libc::{pthread_key_t, pthread_t};
+use libc::pthread_t;
 use parking_lot::Mutex;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_uint, c_void};
 use std::mem::MaybeUninit;
+use std::ptr::null_mut;
 
 const KILOWORD: usize = 1024 * size_of::<usize>();
 /// Room for the OS's own use of a stack, whatever a library suggests.
@@ -30,6 +31,12 @@ struct Options {
 }
 
 thread_local!(static KIND: Cell<ThreadKind> = const { Cell::new(ThreadKind::Other) });
+
+// The thread's value for each key. POSIX has too few keys.
+thread_local!(static VALUES: RefCell<Vec<*mut c_void>> = const { RefCell::new(Vec::new()) });
+
+/// How many keys have been issued, and those that have been given back.
+static KEYS: Mutex<(c_uint, Vec<c_uint>)> = Mutex::new((0, Vec::new()));
 
 /// The threads that libraries have started and not joined.
 static NAMES: Mutex<BTreeMap<pthread_t, CString>> = Mutex::new(BTreeMap::new());
@@ -105,26 +112,26 @@ twice_named! {
         NAMES.lock().get(&thread).map_or(c"unknown".as_ptr(), |name| name.as_ptr())
     }
 
-    fn enif_tsd_key_create | erl_drv_tsd_key_create(_name: Text, key: Out<pthread_key_t>) -> c_int {
-        let mut created = 0;
-        // SAFETY: there is room for the key.
-        let error = unsafe { libc::pthread_key_create(&mut created, None) };
-        key.set(created);
-        error
+    fn enif_tsd_key_create | erl_drv_tsd_key_create(_name: Text, key: Out<c_uint>) -> c_int {
+        let (issued, free) = &mut *KEYS.lock();
+        key.set(free.pop().unwrap_or_else(|| std::mem::replace(issued, *issued + 1)));
+        0
     }
 
-    fn enif_tsd_key_destroy | erl_drv_tsd_key_destroy(key: pthread_key_t) {
-        // SAFETY: the key was created above.
-        unsafe { libc::pthread_key_delete(key) };
+    fn enif_tsd_key_destroy | erl_drv_tsd_key_destroy(key: c_uint) { KEYS.lock().1.push(key) }
+
+    fn enif_tsd_set | erl_drv_tsd_set(key: c_uint, value: *mut c_void) {
+        // It fails only on a thread that is ending.
+        _ = VALUES.try_with(|values| {
+            let (mut values, key) = (values.borrow_mut(), key as usize);
+            if values.len() <= key {
+                values.resize(key + 1, null_mut());
+            }
+            values[key] = value;
+        });
     }
 
-    fn enif_tsd_set | erl_drv_tsd_set(key: pthread_key_t, value: *mut c_void) {
-        // SAFETY: the key was created above.
-        unsafe { libc::pthread_setspecific(key, value) };
-    }
-
-    fn enif_tsd_get | erl_drv_tsd_get(key: pthread_key_t) -> *mut c_void {
-        // SAFETY: the key was created above.
-        unsafe { libc::pthread_getspecific(key) }
+    fn enif_tsd_get | erl_drv_tsd_get(key: c_uint) -> *mut c_void {
+        VALUES.try_with(|values| values.borrow().get(key as usize).copied()).ok().flatten().unwrap_or(null_mut())
     }
 }
