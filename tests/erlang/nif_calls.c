@@ -61,7 +61,7 @@ NIF(version) { return enif_make_int(env, private(env)->version); }
 
 /* Takes a term apart and builds it again. As in many libraries, zero means that there is no term. */
 static ERL_NIF_TERM rebuilt(ErlNifEnv *env, ERL_NIF_TERM term) {
-    ERL_NIF_TERM head, tail, result = 0, elements[16];
+    ERL_NIF_TERM head, tail, result = 0, elements[64];
     const ERL_NIF_TERM *array;
     ErlNifMapIterator iterator;
     ErlNifBinary binary;

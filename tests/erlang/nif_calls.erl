@@ -30,7 +30,8 @@ loading() ->
 terms() ->
     <<_:3, Unaligned:100/binary, _/bits>> = binary:copy(<<"abc">>, 40),
     Terms = [0, -1, 1 bsl 60, -(1 bsl 63), 1 bsl 63, 1 bsl 64, 0.0, 1.5, 1.0e300, a, 'å', '☃', [], [0, 1 | 0], {},
-             {0, {0, a}}, <<>>, <<1:3>>, <<"short">>, Unaligned, fun lists:sum/1, self(), make_ref(), #{},
+             {0, {0, a}}, erlang:make_tuple(40, {a}),
+             <<>>, <<1:3>>, <<"short">>, Unaligned, fun lists:sum/1, self(), make_ref(), #{},
              #{0 => 0, a => [b]}, maps:from_keys(lists:seq(0, 99), 0)],
     Rebuilt = fun({Type, Copy}, Term) -> {Type, Copy =:= Term} end,
     {Chunks, Rest} = queue([<<"abcd">>, <<>>, Unaligned, <<"rest">>]),

@@ -14,4 +14,4 @@ run() ->
      crypto:pbkdf2_hmac(sha, <<"password">>, <<"salt">>, 10, 20), Signature,
      crypto:verify(eddsa, none, "text", Signature, [Public, ed25519]), byte_size(crypto:strong_rand_bytes(100)),
      try crypto:hash(unknown, "") catch error:{Kind, _, Text} -> {Kind, Text} end,
-     Der, asn1rt_nif:decode_ber_tlv(Der)].
+     [{Kind, lists:sort(Names)} || {Kind, Names} <- crypto:supports()], Der, asn1rt_nif:decode_ber_tlv(Der)].

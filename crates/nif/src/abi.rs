@@ -1,14 +1,11 @@
 //! How terms and pointers cross to C and back.
 
-use purlin_term::layout::{NONE, TAG_IMMEDIATE};
+use purlin_term::layout::NONE;
 use purlin_term::{Pid, Term};
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-/// Integer zero as C is given it. Its own word is zero, which is no term on BEAM, so libraries use that
-/// to mean "none". This one is an immediate of a kind that no term has.
-const ZERO: u64 = 0xF8 | TAG_IMMEDIATE;
-
-/// An `ERL_NIF_TERM`.
+/// An `ERL_NIF_TERM`: a term's word with its lowest bit flipped. So, as on BEAM, no term is zero and
+/// every atom is odd. Many libraries use zero for "no term", and OTP's `crypto` tests an atom's lowest bit.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct CTerm(u64);
@@ -31,12 +28,16 @@ pub struct Text(*const c_char);
 
 impl CTerm {
     /// What a function returns in place of a term when it raises or goes on as another.
-    pub const NONE: CTerm = CTerm(NONE);
+    pub const NONE: CTerm = CTerm(0);
 
     #[inline]
     pub fn get<'e>(self) -> Term<'e> {
         // SAFETY: a library passes only terms whose environment is alive, and nothing collects that.
-        unsafe { Term::from_bits(if self.0 == ZERO { 0 } else { self.0 }) }
+        unsafe { Term::from_bits(if self == CTerm::NONE { NONE } else { self.0 ^ 1 }) }
+    }
+
+    pub fn bits(self) -> u64 {
+        self.0
     }
 
     /// The process in an `ErlNifPid`, unless that is undefined.
@@ -48,7 +49,7 @@ impl CTerm {
 impl From<Term<'_>> for CTerm {
     #[inline]
     fn from(term: Term) -> CTerm {
-        CTerm(if term.bits() == 0 { ZERO } else { term.bits() })
+        CTerm(term.bits() ^ 1)
     }
 }
 

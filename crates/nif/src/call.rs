@@ -7,10 +7,10 @@ use crate::text::{LATIN1, new_atom};
 use crate::threads::ThreadKind;
 use purlin_runtime::Context;
 use purlin_runtime::code::{Foreign, ForeignCall, Mfa};
-use purlin_term::{Heap, Result, Term, atom};
-use smallvec::SmallVec;
+use purlin_term::{Error, Heap, Result, Term, atom};
 use std::ffi::{c_int, c_uint};
 
+const FEW_ARGUMENTS: usize = 8;
 const REDUCTIONS_PER_PERCENT: usize = 40;
 
 pub type Body = extern "C" fn(&Env, c_int, *const CTerm) -> CTerm;
@@ -27,59 +27,75 @@ pub struct Function {
 /// in the chain, and a tuple of its own.
 struct Continuation(Function);
 
-enum Ending {
-    Return(CTerm),
-    Raise(CTerm),
-    Continue(&'static Foreign, CTerm),
-}
-
 /// The kind of thread that a function with these flags runs on.
 pub fn kind_for(flags: c_uint) -> Option<ThreadKind> {
     [ThreadKind::Scheduler, ThreadKind::DirtyCpu, ThreadKind::DirtyIo].get(flags as usize).copied()
 }
 
 impl Function {
-    #[inline]
-    fn enter(&self, env: &Env, arguments: &[Term]) -> Ending {
-        let arguments: SmallVec<[CTerm; 8]> = arguments.iter().map(|&argument| argument.into()).collect();
+    #[inline(always)]
+    fn enter(&self, env: &Env, arguments: &[Term]) -> CTerm {
         let _running = self.library.delay_halt();
-        let result = self.kind.during(|| (self.body)(env, arguments.len() as c_int, arguments.as_ptr()));
-        match (env.exception.get(), env.next.get()) {
-            (Some(reason), _) => Ending::Raise(reason),
-            _ if result != CTerm::NONE => Ending::Return(result),
-            (None, Some((next, arguments))) => Ending::Continue(next, arguments),
-            (None, None) => Ending::Raise(Term::atom(atom!(badarg)).into()),
+        let count = arguments.len() as c_int;
+        let mut few = [CTerm::NONE; FEW_ARGUMENTS];
+        if arguments.len() > few.len() {
+            let many: Vec<CTerm> = arguments.iter().map(|&argument| argument.into()).collect();
+            return (self.body)(env, count, many.as_ptr());
         }
+        few.iter_mut().zip(arguments).for_each(|(place, &argument)| *place = argument.into());
+        (self.body)(env, count, few.as_ptr())
     }
 
     /// The call makes its terms apart from the process, which can then be inspected meanwhile.
-    fn enter_dirty(&self, cx: &Context, arguments: &[Term]) -> Ending {
+    #[inline(never)]
+    fn run_dirty<'p>(
+        &self,
+        cx: &'p Context,
+        arguments: &[Term],
+        entry: &dyn Fn() -> Term<'p>,
+    ) -> Result<Term<'p>> {
         // The process may be killed, and its module purged, before the call returns.
         let _hold = self.library.hold();
         let heap = Heap::new();
         let env = Env::apart(&heap, self.library, Some(cx.process()));
         // SAFETY: the environment leads to neither the context nor its heap.
-        let ending = unsafe { cx.away(|| self.enter(&env, arguments)) };
+        let result = unsafe { cx.away(|| self.kind.during(|| self.enter(&env, arguments))) };
+        let outcome = conclude(cx, &env, result, entry);
         drop(env);
         cx.absorb(heap);
-        ending
+        outcome
     }
 
-    #[inline]
+    /// `entry` makes the top of the stack trace, should it raise.
+    #[inline(always)]
     fn run<'p>(&self, cx: &'p Context, arguments: &[Term], entry: impl Fn() -> Term<'p>) -> Result<Term<'p>> {
         // Keeps destructors from falling behind the calls that make resources.
         if cx.node().has_deferred() {
             cx.node().help_deferred();
         }
-        let ending = match self.kind {
-            ThreadKind::Scheduler => self.enter(&Env::bound(cx, self.library), arguments),
-            _ => self.enter_dirty(cx, arguments),
-        };
-        match ending {
-            Ending::Return(result) => Ok(result.get()),
-            Ending::Raise(reason) => Err(cx.error_at(reason.get(), entry())),
-            Ending::Continue(next, arguments) => Err(cx.continue_as(next, &[entry(), arguments.get()])),
+        if self.kind != ThreadKind::Scheduler {
+            return self.run_dirty(cx, arguments, &entry);
         }
+        ThreadKind::Scheduler.assume();
+        let env = Env::bound(cx, self.library);
+        conclude(cx, &env, self.enter(&env, arguments), &entry)
+    }
+}
+
+#[inline(always)]
+fn conclude<'p>(cx: &'p Context, env: &Env, result: CTerm, entry: &dyn Fn() -> Term<'p>) -> Result<Term<'p>> {
+    if result != CTerm::NONE && env.exception.get().is_none() {
+        Ok(result.get())
+    } else {
+        Err(divert(cx, env, entry()))
+    }
+}
+
+#[cold]
+fn divert<'p>(cx: &'p Context, env: &Env, entry: Term<'p>) -> Error {
+    match (env.exception.get(), env.next.get()) {
+        (None, Some((next, arguments))) => cx.continue_as(next, &[entry, arguments.get()]),
+        (reason, _) => cx.error_at(reason.map_or(atom!(badarg).into(), CTerm::get), entry),
     }
 }
 
@@ -119,7 +135,7 @@ extern "C" fn enif_schedule_nif(
         let work = Continuation(Function { library, name, body, kind });
         Foreign::new(crate::node(), library.owner.clone(), name, 2, work)
     });
-    env.next.set(Some((next, crate::terms::tuple_of(env, arguments.first(arity.into())))));
+    env.next.set(Some((next, crate::tuples::tuple_of(env, arguments.first(arity.into())))));
     if let (Some(cx), ThreadKind::Scheduler) = (env.cx, kind) {
         cx.charge(cx.fuel().max(0) as usize);
     }

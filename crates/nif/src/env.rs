@@ -3,12 +3,15 @@
 use crate::abi::{CTerm, Out, Unused};
 use crate::library::Library;
 use crate::load::Loading;
+use crate::tuples::Copies;
+use parking_lot::Mutex;
 use purlin_runtime::code::Foreign;
 use purlin_runtime::{Context, Process};
 use purlin_term::{Heap, IntoTerm, Term, atom};
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
 
 /// An `ErlNifEnv`.
 pub struct Env<'e> {
@@ -25,7 +28,14 @@ pub struct Env<'e> {
     /// The function that the call goes on as, and a tuple of its arguments.
     pub next: Cell<Option<(&'static Foreign, CTerm)>>,
     /// What the library may point into for as long as the environment's terms last.
-    kept: RefCell<Vec<Box<dyn Any>>>,
+    kept: OnceLock<Box<Kept>>,
+}
+
+/// It has locks, because several threads may read the terms of an independent environment at once.
+#[derive(Default)]
+pub struct Kept {
+    values: Mutex<Vec<Box<dyn Any>>>,
+    pub copies: Mutex<Copies>,
 }
 
 /// A process-independent environment.
@@ -36,7 +46,7 @@ struct Arena {
 }
 
 impl<'e> Env<'e> {
-    #[inline]
+    #[inline(always)]
     fn on(heap: Option<&'e Heap>, library: Option<&'static Library>) -> Env<'e> {
         Env {
             heap,
@@ -46,7 +56,7 @@ impl<'e> Env<'e> {
             loading: None,
             exception: Cell::new(None),
             next: Cell::new(None),
-            kept: RefCell::default(),
+            kept: OnceLock::new(),
         }
     }
 
@@ -56,9 +66,11 @@ impl<'e> Env<'e> {
     }
 
     /// For a call by the running process.
-    #[inline]
+    #[inline(always)]
     pub fn bound(cx: &'e Context, library: &'static Library) -> Env<'e> {
-        Env { process: Some(cx.process()), cx: Some(cx), ..Env::on(Some(cx), Some(library)) }
+        let mut env = Env::on(Some(cx), Some(library));
+        (env.process, env.cx) = (Some(cx.process()), Some(cx));
+        env
     }
 
     #[inline]
@@ -77,7 +89,11 @@ impl<'e> Env<'e> {
     }
 
     pub fn keep(&self, value: impl Any) {
-        self.kept.borrow_mut().push(Box::new(value));
+        self.kept().values.lock().push(Box::new(value));
+    }
+
+    pub fn kept(&self) -> &Kept {
+        self.kept.get_or_init(Box::default)
     }
 
     pub fn raise(&self, reason: Term) -> CTerm {

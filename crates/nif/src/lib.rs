@@ -23,6 +23,7 @@ mod system;
 mod terms;
 mod text;
 mod threads;
+mod tuples;
 
 use purlin_runtime::Node;
 use std::sync::OnceLock;

@@ -37,10 +37,6 @@ impl Monitor {
 }
 
 impl Monitors {
-    pub fn is_unused(&self) -> bool {
-        self.0.lock().is_empty()
-    }
-
     pub fn clear(&self) {
         let all = std::mem::take(&mut *self.0.lock());
         all.into_iter().for_each(|(number, pid)| node().disown(pid, number));

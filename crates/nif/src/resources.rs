@@ -14,6 +14,7 @@ use parking_lot::{Mutex, RwLock};
 use purlin_term::{Atom, Bits, Handle, Resource, WeakHandle};
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const CREATE: c_int = 1;
 const TAKE_OVER: c_int = 2;
@@ -41,6 +42,8 @@ pub struct Type {
     module: Atom,
     name: Atom,
     owner: RwLock<Owner>,
+    /// Whether it has never had a callback, so that its resources can just be freed.
+    is_plain: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -92,9 +95,7 @@ impl Resource for Copied {
 impl Drop for Object {
     fn drop(&mut self) {
         let data = self.0;
-        if data.header().monitors.is_unused()
-            && data.header().kind.owner.read().callbacks.destructor.is_none()
-        {
+        if data.header().kind.is_plain.load(Relaxed) {
             return data.free();
         }
         node().defer(move || {
@@ -147,6 +148,7 @@ impl Opened {
         let Opened(kind, callbacks @ Callbacks { destructor, stop, down, call, .. }) = self;
         let has_any = destructor.is_some() || stop.is_some() || down.is_some() || call.is_some();
         *kind.owner.write() = Owner { library, callbacks, _hold: library.hold().filter(|_| has_any) };
+        kind.is_plain.fetch_and(!has_any, Relaxed);
         let mut types = TYPES.lock();
         if !types.iter().any(|known| Arc::ptr_eq(known, &kind)) {
             types.push(kind);
@@ -168,7 +170,7 @@ fn open_type(env: &Env, name: Text, callbacks: Callbacks, flags: c_int, tried: O
         (flags & done != 0).then(|| {
             // A new type gets its callbacks with the others, since the library may yet fail to load.
             let owner = Owner { library, callbacks: Callbacks::default(), _hold: None }.into();
-            let kind = known.unwrap_or_else(|| Arc::new(Type { module, name, owner }));
+            let kind = known.unwrap_or_else(|| Arc::new(Type { module, name, owner, is_plain: true.into() }));
             let pointer = Arc::as_ptr(&kind);
             loading.types.borrow_mut().push(Opened(kind, callbacks));
             (pointer, done)

@@ -1,4 +1,4 @@
-//! Types, numbers, tuples, lists, comparison and hashing.
+//! Types, numbers, lists, comparison and hashing.
 
 use crate::abi::{Array, CTerm, Out, Unused};
 use crate::env::Env;
@@ -8,8 +8,6 @@ use std::hash::{DefaultHasher, Hasher};
 
 const INTERNAL_HASH: c_int = 1;
 const PHASH2: c_int = 2;
-/// `enif_get_tuple` takes constant time, so it looks for zeros only in tuples up to this size.
-const SEARCHED_ELEMENTS: usize = 64;
 
 macro_rules! tests {
     ($($name:ident: $test:expr;)*) => {$(
@@ -95,40 +93,6 @@ extern "C" fn enif_make_double(env: &Env, value: f64) -> CTerm {
 #[unsafe(no_mangle)]
 extern "C" fn enif_make_ref(env: &Env) -> CTerm {
     env.make(Reference::unique())
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn enif_get_tuple(
-    env: Option<&Env>,
-    term: CTerm,
-    arity: Out<c_int>,
-    array: Out<*const CTerm>,
-) -> c_int {
-    let Some(mut elements) = term.get().as_tuple() else { return 0 };
-    // The copy is garbage to the collector. An independent environment would keep each one.
-    if elements.len() <= SEARCHED_ELEMENTS
-        && elements.iter().any(|element| element.bits() == 0)
-        && let Some(env) = env.filter(|env| !env.is_independent())
-    {
-        let mut copy = env.heap().draft_tuple_from(&[elements]);
-        // SAFETY: every form of a `CTerm` is an immediate or a term, and only the library reads the copy.
-        copy.iter_mut()
-            .for_each(|place| unsafe { std::ptr::from_mut(place).cast::<CTerm>().write((*place).into()) });
-        elements = copy.finish().as_tuple().unwrap_or_default();
-    }
-    arity.set(elements.len() as c_int);
-    array.give(Some(elements.as_ptr().cast()))
-}
-
-pub fn tuple_of(env: &Env, elements: &[CTerm]) -> CTerm {
-    let mut tuple = env.heap().draft_tuple(elements.len(), Term::NIL);
-    tuple.iter_mut().zip(elements).for_each(|(place, element)| *place = element.get());
-    tuple.finish().into()
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn enif_make_tuple_from_array(env: &Env, elements: Array<CTerm>, count: c_uint) -> CTerm {
-    tuple_of(env, elements.first(count as usize))
 }
 
 #[unsafe(no_mangle)]

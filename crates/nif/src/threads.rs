@@ -42,11 +42,18 @@ static KEYS: Mutex<(c_uint, Vec<c_uint>)> = Mutex::new((0, Vec::new()));
 static NAMES: Mutex<BTreeMap<pthread_t, CString>> = Mutex::new(BTreeMap::new());
 
 impl ThreadKind {
+    /// Makes the calling thread one of this kind.
+    #[inline(always)]
+    pub fn assume(self) {
+        KIND.with(|kind| kind.set(self));
+    }
+
     #[inline]
     pub fn during<T>(self, call: impl FnOnce() -> T) -> T {
-        let before = KIND.replace(self);
+        let before = KIND.get();
+        self.assume();
         let result = call();
-        KIND.set(before);
+        before.assume();
         result
     }
 }

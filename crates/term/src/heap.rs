@@ -392,6 +392,12 @@ impl Heap {
         }
     }
 
+    /// Words that are no term, set by `fill`, which last as long as the terms made now.
+    #[inline]
+    pub fn scratch(&self, size: usize, fill: impl FnOnce(&mut [u64])) -> &[u64] {
+        self.raw(Kind::PositiveBig, size, fill).words()
+    }
+
     /// A float, which must be finite.
     #[inline]
     pub fn float(&self, value: f64) -> Term<'_> {

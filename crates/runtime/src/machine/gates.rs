@@ -11,7 +11,6 @@ use crate::{Context, scheduler};
 use purlin_compiler::{ARGUMENT_REGISTERS, NATIVE_REGISTERS};
 use purlin_term::layout::NONE;
 use purlin_term::{Atom, Callee, Error, OwnedTerm, Term, Word, atom};
-use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Acquire;
 
 pub type Function = extern "C" fn(&mut Context) -> usize;
@@ -138,11 +137,15 @@ pub extern "C" fn call_foreign(cx: &mut Context) -> usize {
     let foreign = unsafe { &*(cx.registers.callee as *const Foreign) };
     let arity = usize::from(foreign.entry.callee.arity);
     cx.body_mut().resume = Resume::Call(&foreign.entry.callee);
-    let arguments: SmallVec<[Term; ARGUMENT_REGISTERS]> = (0..arity).map(|at| cx.call_argument(at)).collect();
     cx.charge(1);
-    let outcome = foreign.work.call(cx, &arguments).map(Term::bits);
-    drop(arguments);
-    match outcome {
+    let outcome = match cx.registers.general.get(..arity) {
+        // SAFETY: the caller passed as many terms as the arity says.
+        Some(words) => {
+            foreign.work.call(cx, unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), arity) })
+        }
+        None => foreign.work.call(cx, &(0..arity).map(|at| cx.call_argument(at)).collect::<Vec<_>>()),
+    };
+    match outcome.map(Term::bits) {
         Ok(result) => {
             cx.registers.general[0] = result;
             cx.go_on(Resume::Return { registers: 1 })
