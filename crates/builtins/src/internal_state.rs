@@ -1,5 +1,6 @@
 //! `erts_debug`'s test interface, as far as its switches mean something here.
 
+use crate::erlang::process::node_subscriptions;
 use parking_lot::Mutex;
 use purlin_runtime::{Context, bif};
 use purlin_term::{Atom, Error, Pid, Result, Term, atom};
@@ -40,6 +41,10 @@ fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) ->
             cx.detached(|| std::thread::sleep(time));
             Term::TRUE
         }
+        Some("block") => {
+            cx.node().pause(value.decode()?);
+            Term::TRUE
+        }
         Some("force_gc") => {
             let is_alive = cx.node().run_on(value.decode()?, Box::new(|cx| cx.collect(false))).is_ok();
             cx.heed_signals();
@@ -67,6 +72,17 @@ fn get_internal_state<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
         (Some("flxctr_memory_usage"), _) => Term::small(0),
         (Some("reds_left"), _) => cx.term(cx.fuel().max(0) as usize),
         (Some("persistent_term"), _) => cx.term(cx.map([(atom!(table), cx.persistent_totals().0)])),
+        (Some("monitoring_nodes"), _) => node_subscriptions(cx),
+        // An identifier holds its node's name and creation itself, so nothing counts references to nodes.
+        (Some("node_and_dist_references"), _) => {
+            cx.term(((atom!(node_references), Term::NIL), (atom!(dist_references), Term::NIL)))
+        }
+        _ if let Some([tag, name]) = item.as_array()
+            && tag == atom!(dist_ctrl) =>
+        {
+            let controllers = cx.node().remote().map(|remote| remote.controllers()).unwrap_or_default();
+            controllers.iter().find(|found| name == found.0).map_or(Term::UNDEFINED, |found| found.1.term())
+        }
         (Some("processes"), _) => cx.list(cx.node().pids()),
         (_, Ok((name, pid))) if name == atom!(process_status) && !cx.node().is_alive(pid) => Term::UNDEFINED,
         (_, Ok((name, pid))) if name == atom!(process_status) => {

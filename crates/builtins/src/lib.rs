@@ -21,6 +21,8 @@ mod zlib;
 
 pub use dump::break_menu;
 pub use erlang::process::identity::next_unique_integer;
-pub use erlang::process::{NodeEvent, Replies, announce_node, monitor_options, spawn_options};
+pub use erlang::process::{
+    NodeEvent, Replies, announce_node, is_distributed, monitor_options, spawn_options,
+};
 pub use erlang::system_info::Taints;
 pub use erlang::time::{next_now, timestamp_of};

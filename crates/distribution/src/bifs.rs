@@ -3,6 +3,7 @@
 use crate::cluster::{Cluster, Ticket};
 use crate::connection::{Connection, Controller, State};
 use crate::protocol::flag;
+use purlin_builtins::is_distributed;
 use purlin_io::Carrier;
 use purlin_runtime::{Context, Peer, bif};
 use purlin_term::external::{Input, VERSION, decode_bare};
@@ -48,7 +49,7 @@ fn dflags(cx: &Context) -> Term<'_> {
 
 #[bif(erts_internal:new_connection/1, effect = Writes, needs = Network)]
 fn new_connection<'p>(cx: &'p Context, name: Term<'p>) -> Result<Term<'p>> {
-    Ok(cluster(cx).find_or_add(cx.node(), other_node(cx, name)?, false).ok_or(Error::Badarg)?.term(cx))
+    Ok(cluster(cx).find_or_add(cx.node(), other_node(cx, name)?).term(cx))
 }
 
 #[bif(erts_internal:abort_pending_connection/2, effect = Control, needs = Network)]
@@ -232,7 +233,7 @@ fn monitor_node_with<'p>(cx: &'p Context, name: Term<'p>, add: Term<'p>, options
         return Err(cx.badarg(atom!(badopt)));
     }
     let (cluster, other) = (cluster(cx), name.decode::<Atom>()?);
-    if !cluster.is_alive() && other != NodeName::unnamed().name {
+    if !is_distributed(cx) && other != NodeName::unnamed().name {
         return Err(cx.error(atom!(notalive)));
     }
     if !add.decode::<bool>()? {

@@ -34,6 +34,16 @@ struct Table {
     former: Vec<NodeName>,
 }
 
+impl Table {
+    fn add(&mut self, node: &'static Node, name: Atom) -> Ticket {
+        self.last_id = self.last_id.wrapping_add(1);
+        let ticket = Ticket(Handle::new(Shared(Connection::new(node, name, self.last_id))));
+        self.connections.insert(name, ticket.clone());
+        self.known.entry(name).or_default();
+        ticket
+    }
+}
+
 /// A connection as Erlang holds it.
 #[derive(Clone)]
 pub struct Ticket(Handle<Shared>);
@@ -115,7 +125,7 @@ impl Cluster {
         }
     }
 
-    pub fn is_alive(&self) -> bool {
+    fn is_alive(&self) -> bool {
         self.table.read().net_kernel.is_some()
     }
 
@@ -140,25 +150,23 @@ impl Cluster {
     }
 
     /// The connection to a node, which `net_kernel` is asked to make if there is none.
+    /// Nothing if this node has no name.
     pub fn reach(&self, node: &'static Node, name: Atom) -> Option<Ticket> {
-        self.find(name).or_else(|| self.find_or_add(node, name, true))
+        self.find(name).or_else(|| {
+            let mut table = self.table.write();
+            let net_kernel = table.net_kernel?;
+            Some(table.connections.get(&name).cloned().unwrap_or_else(|| {
+                let ticket = table.add(node, name);
+                node.send_with(net_kernel, |heap| heap.term((atom!(auto_connect), name, ticket.term(heap))));
+                ticket
+            }))
+        })
     }
 
-    /// The connection to a node, or a new pending one. Nothing if this node has no name.
-    pub fn find_or_add(&self, node: &'static Node, name: Atom, tell_net_kernel: bool) -> Option<Ticket> {
+    /// The connection to a node, or a new pending one. This node may be yet to get its name through it.
+    pub fn find_or_add(&self, node: &'static Node, name: Atom) -> Ticket {
         let mut table = self.table.write();
-        let net_kernel = table.net_kernel?;
-        if let Some(found) = table.connections.get(&name) {
-            return Some(found.clone());
-        }
-        table.last_id = table.last_id.wrapping_add(1);
-        let ticket = Ticket(Handle::new(Shared(Connection::new(node, name, table.last_id))));
-        table.connections.insert(name, ticket.clone());
-        table.known.entry(name).or_default();
-        if tell_net_kernel {
-            node.send_with(net_kernel, |heap| heap.term((atom!(auto_connect), name, ticket.term(heap))));
-        }
-        Some(ticket)
+        table.connections.get(&name).cloned().unwrap_or_else(|| table.add(node, name))
     }
 
     /// Brings a pending connection up, at the request of `setup`. False if it cannot be.

@@ -89,6 +89,8 @@ pub struct ProcessDefaults {
     pub max_heap_includes_binaries: bool,
     /// `+hmqd off_heap`.
     pub off_heap_messages: bool,
+    /// `+pad`.
+    pub async_dist: bool,
     /// `ERL_FULLSWEEP_AFTER`.
     pub fullsweep_after: u16,
 }

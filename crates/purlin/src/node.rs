@@ -82,6 +82,7 @@ fn apply_defaults(settings: &mut Settings, given: &ProcessDefaults) {
         max_heap_logs: given.max_heap_error_logger,
         max_heap_counts_binaries: given.max_heap_includes_binaries,
         off_heap_messages: given.off_heap_messages,
+        async_dist: given.async_dist,
         ..*settings
     };
     settings.round_sizes();

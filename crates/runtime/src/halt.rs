@@ -1,18 +1,21 @@
 //! The end of a node.
 
-use crate::Node;
+use crate::{Node, clock};
 use parking_lot::Mutex;
 use purlin_term::{Pid, Term};
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::time::Duration;
 
 type Hook = Box<dyn FnOnce(bool) + Send>;
 
 #[derive(Default)]
 pub(crate) struct Halt {
     has_begun: AtomicBool,
+    /// No scheduler starts on new work before this monotonic time, unless it is zero.
+    paused_until: AtomicI64,
     hooks: Mutex<Vec<Hook>>,
 }
 
@@ -47,6 +50,22 @@ impl Node {
     pub(crate) fn stop_if_halting(&self) {
         if self.halt.has_begun.load(Relaxed) {
             stop_thread();
+        }
+        self.wait_out_pause();
+    }
+
+    /// Stops all schedulers for a time, so that tests can see what happens to a node that does not answer.
+    pub fn pause(&self, millis: u32) {
+        self.halt.paused_until.store(clock::monotonic_nanos() + i64::from(millis) * 1_000_000, Relaxed);
+        self.wait_out_pause();
+        self.halt.paused_until.store(0, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn wait_out_pause(&self) {
+        let until = self.halt.paused_until.load(Relaxed);
+        if until != 0 {
+            std::thread::sleep(Duration::from_nanos((until - clock::monotonic_nanos()).max(0) as u64));
         }
     }
 

@@ -42,6 +42,7 @@ pub fn from_flags(flags: &[Flag]) -> Result<Settings> {
             max_heap_error_logger: true,
             max_heap_includes_binaries: false,
             off_heap_messages: false,
+            async_dist: false,
             fullsweep_after: variable("ERL_FULLSWEEP_AFTER").map_or(u16::MAX, |count| count as u16),
         },
         perf_map: false,
@@ -101,6 +102,7 @@ fn apply(settings: &mut Settings, flag: &Flag, locale: FileNameEncoding) -> Resu
         ("P" | "Q", "legacy") => {}
         ("P", _) => settings.process_limit = table_size(integer),
         ("Q", _) => settings.port_limit = table_size(integer),
+        ("pad", _) => processes.async_dist = enabled,
         ("pc", "unicode") => settings.printable_range = PrintableRange::Unicode,
         ("pc", _) => settings.printable_range = PrintableRange::Latin1,
         ("SDio", _) => settings.dirty_io_schedulers = size,

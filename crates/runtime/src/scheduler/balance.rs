@@ -88,6 +88,7 @@ impl Node {
         hints.set_backlog(false);
         hints.idle_since.fetch_min(awake_since as u64, Relaxed);
         loop {
+            self.wait_out_pause();
             let now = clock::monotonic_nanos();
             self.fire_timers(scheduler, now);
             if !self.schedulers.is_online(scheduler) {

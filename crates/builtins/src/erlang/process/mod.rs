@@ -13,7 +13,8 @@ mod tasks;
 mod timers;
 
 pub use monitors::monitor_options;
-pub use nodes::{NodeEvent, announce_node};
+pub(crate) use nodes::node_subscriptions;
+pub use nodes::{NodeEvent, announce_node, is_distributed};
 pub use spawn::{Replies, spawn_options};
 
 use purlin_runtime::{Context, Node, Peer};

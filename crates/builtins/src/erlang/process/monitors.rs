@@ -3,7 +3,7 @@
 use super::{Place, each_option, is_priority, locate};
 use purlin_runtime::process::{MonitorOptions, Unalias, Watched};
 use purlin_runtime::{Context, Node, Peer, bif};
-use purlin_term::{Atom, Error, Host, NodeName, Reference, Result, Term, atom};
+use purlin_term::{Atom, Error, Host, Reference, Result, Term, atom};
 
 /// The options of `monitor/3`.
 #[inline]
@@ -75,7 +75,7 @@ fn monitor_any<'p>(
     } else {
         let here = cx.node().node_name().name;
         let (name, node) = item.as_atom().map_or_else(|| item.decode(), |name| Ok((name, here)))?;
-        if node != here && (kind != atom!(process) || here == NodeName::unnamed().name) {
+        if node != here && (kind != atom!(process) || !super::is_distributed(cx)) {
             return Err(Error::Badarg);
         }
         let peer = cx.subnode().whereis(name).filter(|peer| is_of_kind(peer.term()));

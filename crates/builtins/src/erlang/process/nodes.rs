@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use purlin_runtime::process::with_scratch;
 use purlin_runtime::{Context, Node, Owned, Peer, bif};
-use purlin_term::{Atom, Error, Host, Pid, Reference, Result, Term, atom};
+use purlin_term::{Atom, Error, Host, NodeName, Pid, Reference, Result, Term, atom};
 use std::sync::Arc;
 
 const VISIBLE: usize = 1;
@@ -89,6 +89,27 @@ pub fn announce_node(node: &'static Node, event: NodeEvent) {
             });
         }
     }
+}
+
+/// `{Pid, Options}` for each subscription, with the options as `net_kernel:monitor_nodes/2` takes them.
+pub(crate) fn node_subscriptions(cx: &Context) -> Term<'_> {
+    let mut all = Vec::new();
+    for (&pid, counts) in cx.node().state::<NodeMonitors>().0.lock().iter() {
+        for (set, &count) in counts.iter().enumerate() {
+            let kind =
+                [None, Some(atom!(visible)), Some(atom!(hidden)), Some(atom!(all))][set & (VISIBLE | HIDDEN)];
+            let reason = (set & REASON != 0).then(|| atom!(nodedown_reason).into());
+            let options = reason.into_iter().chain(kind.map(|kind| cx.term((atom!(node_type), kind))));
+            all.extend(std::iter::repeat_n((pid, cx.list(options)), count as usize));
+        }
+    }
+    cx.list(all)
+}
+
+/// As `is_alive/0`: the node has a name, or will get one from the first node that it connects to.
+pub fn is_distributed(cx: &Context) -> bool {
+    cx.node().node_name() != NodeName::unnamed()
+        || cx.persistent_get(cx.term((atom!(erts_internal), atom!(dynamic_node_name)))).is_some()
 }
 
 #[bif(erlang:node/0, effect = Reads, needs = Nothing)]
