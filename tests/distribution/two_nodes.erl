@@ -6,7 +6,7 @@ main([Erl | Arguments]) ->
     {ok, _} = net_kernel:start('first@127.0.0.1', #{}),
     {ok, Peer, Node} = peer:start(#{name => second, host => "127.0.0.1", longnames => true, exec => {Erl, Arguments},
                                     connection => standard_io, args => ["-pa", filename:absname(".")]}),
-    Checks = [fun pending/1, fun terms/1, fun identifiers/1, fun links/1, fun monitors/1, fun aliases/1,
+    Checks = [fun pending/1, fun terms/1, fun identifiers/1, fun links/1, fun monitors/1, fun aliases/1, fun priority/1,
               fun spawning/1, fun names/1, fun back_pressure/1, fun loss/1, fun bad_input/1, fun renaming/1],
     [isolated(Check, Node) || Check <- Checks],
     peer:stop(Peer),
@@ -96,6 +96,23 @@ aliases(Node) ->
     first = next(),
     third = through(Echo, third),
     {monitored_by, []} = erpc:call(Node, erlang, process_info, [Echo, monitored_by]).
+
+priority(Node) ->
+    [priority_signals(Node) || erlang:function_exported(erlang, link, 2)].
+
+priority_signals(Node) ->
+    Alias = apply(erlang, alias, [[priority]]),
+    self() ! ordinary,
+    erpc:call(Node, erlang, send, [Alias, urgent, [priority]]),
+    erpc:call(Node, erlang, exit, [Alias, stop, [priority]]),
+    Echo = start(Node),
+    apply(erlang, link, [Echo, [priority]]),
+    Echo ! {exit, linked},
+    {_, Monitor} = apply(erlang, spawn_opt, [Node, timer, sleep, [100], [{monitor, [priority]}]]),
+    Last = monitor(process, spawn(Node, timer, sleep, [200])),
+    receive {'DOWN', Last, _, _, _} -> ok end,
+    [urgent, {'EXIT', _, stop}, {'EXIT', Echo, linked}, {'DOWN', Monitor, _, _, normal}, ordinary] =
+        [next() || _ <- lists:seq(1, 5)].
 
 spawning(Node) ->
     {Self, Leader} = {self(), group_leader()},

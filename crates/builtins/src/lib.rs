@@ -22,7 +22,7 @@ mod zlib;
 pub use dump::break_menu;
 pub use erlang::process::identity::next_unique_integer;
 pub use erlang::process::{
-    NodeEvent, Replies, announce_node, is_distributed, monitor_options, spawn_options,
+    NodeEvent, Replies, announce_node, is_distributed, monitor_options, priority_option, spawn_options,
 };
 pub use erlang::system_info::Taints;
 pub use erlang::time::{next_now, timestamp_of};

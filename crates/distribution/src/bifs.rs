@@ -43,7 +43,8 @@ fn setnode(cx: &Context, name: Term, creation: u32) -> Result<bool> {
 /// The record `erts_dflags`: the default, mandatory, addable and rejectable flags, and those that need order.
 #[bif(erts_internal:get_dflags/0, effect = Pure, needs = Nothing)]
 fn dflags(cx: &Context) -> Term<'_> {
-    let sets = [flag::DEFAULT, flag::MANDATORY, flag::DEFAULT, flag::REJECTABLE, flag::ATOM_CACHE];
+    let offered = flag::offered(cx.node().config.release);
+    let sets = [offered, flag::MANDATORY, offered, flag::REJECTABLE, flag::ATOM_CACHE];
     cx.tuple(&[&[atom!(erts_dflags).into()][..], &sets.map(|set| cx.term(set))].concat())
 }
 

@@ -40,6 +40,7 @@ impl Packet {
             (op::MONITOR | op::DEMONITOR, [_, target, _]) if target.is_atom() => flag::MONITOR_NAME,
             (op::MONITOR | op::DEMONITOR, _) => flag::MONITOR,
             (op::SPAWN_REQUEST, _) => flag::SPAWN,
+            (op::ALTERNATE_SIGNAL, _) => flag::ALTERNATE_SIGNALS,
             (op::ALIAS_SEND, _) => flag::ALIAS,
             _ => 0,
         };

@@ -2,7 +2,7 @@
 
 use crate::cluster::Cluster;
 use crate::connection::{Connection, State};
-use crate::protocol::op;
+use crate::protocol::{alternate, op};
 use crate::relations::{Link, Monitor};
 use purlin_io::PacketSink;
 use purlin_runtime::Peer;
@@ -113,8 +113,13 @@ impl<'p> Delivery<'_, 'p> {
             }
             (op::ALIAS_SEND, &[_, alias]) | (op::TRACED_ALIAS_SEND, &[_, alias, _]) => {
                 if let Some(alias) = own_reference(alias)? {
-                    self.state.aftermath.send_to_alias(node, alias, payload?);
+                    self.state.aftermath.send_to_alias(node, alias, payload?, false);
                 }
+            }
+            (op::ALTERNATE_SIGNAL, &[flags, from, to] | &[flags, from, to, _])
+                if node.config.release.priority_messages =>
+            {
+                self.alternate_signal(flags.decode()?, from, to, payload?)?
             }
             (op::LINK, &[from, to]) => self.link(from, to)?,
             (op::UNLINK, &[number, from, to]) => self.unlink(number, from, to)?,
@@ -166,6 +171,35 @@ impl<'p> Delivery<'_, 'p> {
         Identifier::of(term).ok_or(Error::Badarg)
     }
 
+    fn alternate_signal(&mut self, flags: u8, from: Term, to: Term, payload: Term) -> Result<()> {
+        let node = self.connection.node;
+        let [has_priority, to_alias, is_exit] =
+            [alternate::PRIORITY, alternate::TO_ALIAS, alternate::EXIT].map(|flag| flags & flag != 0);
+        self.their_pid(from)?;
+        if to_alias {
+            match own_reference(to)? {
+                Some(alias) if is_exit => {
+                    self.state.aftermath.exit_signal_to_alias(node, from, alias, payload, has_priority)
+                }
+                Some(alias) => self.state.aftermath.send_to_alias(node, alias, payload, has_priority),
+                None => {}
+            }
+        } else if is_exit {
+            self.exit(from, to, payload)?;
+        } else if let Some(pid) = self.addressee(to)? {
+            node.send(pid, payload);
+        }
+        Ok(())
+    }
+
+    /// The local process that a pid or a registered name stands for.
+    fn addressee(&self, to: Term) -> Result<Option<Pid>> {
+        match to.as_atom() {
+            Some(name) => Ok(self.connection.node.root.whereis(name).and_then(|peer| peer.term().as_pid())),
+            None => own_pid(to),
+        }
+    }
+
     fn link(&mut self, from: Term, to: Term) -> Result<()> {
         let key = self.their_pid(from)?;
         match own_pid(to)?.and_then(|pid| self.connection.relations(self.state, pid)) {
@@ -175,14 +209,13 @@ impl<'p> Delivery<'_, 'p> {
         Ok(())
     }
 
-    /// Removes a link that is active, or that awaits the answer to this unlink. Gives its local end.
-    fn remove_link(&mut self, from: Term, to: Term, unlinking: Option<u64>) -> Result<Option<Pid>> {
+    /// Removes a link that is active, or that awaits the answer to this unlink. Gives it and its local end.
+    fn remove_link(&mut self, from: Term, to: Term, unlinking: Option<u64>) -> Result<Option<(Link, Pid)>> {
         let key = self.their_pid(from)?;
-        Ok(own_pid(to)?.filter(|pid| {
-            self.state.processes.get_mut(pid).is_some_and(|relations| {
-                let matches = relations.links.get(&key).is_some_and(|link| link.unlinking == unlinking);
-                matches && relations.links.remove(&key).is_some()
-            })
+        Ok(own_pid(to)?.and_then(|pid| {
+            let links = &mut self.state.processes.get_mut(&pid)?.links;
+            links.get(&key).filter(|link| link.unlinking == unlinking)?;
+            Some((links.remove(&key)?, pid))
         }))
     }
 
@@ -194,8 +227,8 @@ impl<'p> Delivery<'_, 'p> {
     }
 
     fn link_broken(&mut self, from: Term, to: Term, reason: Term) -> Result<()> {
-        if let Some(pid) = self.remove_link(from, to, None)? {
-            self.state.aftermath.exit_signal(self.connection.node, from, pid, reason, true);
+        if let Some((link, pid)) = self.remove_link(from, to, None)? {
+            self.state.aftermath.link_broken(self.connection.node, from, pid, reason, link.has_priority);
         }
         Ok(())
     }
@@ -203,7 +236,7 @@ impl<'p> Delivery<'_, 'p> {
     fn exit(&mut self, from: Term, to: Term, reason: Term) -> Result<()> {
         self.their_pid(from)?;
         if let Some(pid) = own_pid(to)? {
-            self.state.aftermath.exit_signal(self.connection.node, from, pid, reason, false);
+            self.state.aftermath.exit_signal(self.connection.node, from, pid, reason);
         }
         Ok(())
     }
@@ -211,10 +244,7 @@ impl<'p> Delivery<'_, 'p> {
     fn monitor(&mut self, watcher: Term<'p>, target: Term<'p>, reference: Term<'p>) -> Result<()> {
         self.their_pid(watcher)?;
         let key = reference_key(reference)?;
-        let pid = match target.as_atom() {
-            Some(name) => self.connection.node.root.whereis(name).and_then(|peer| peer.term().as_pid()),
-            None => own_pid(target)?,
-        };
+        let pid = self.addressee(target)?;
         let monitor = Monitor::new(self.heap, target, watcher, reference);
         match pid.and_then(|pid| Some((pid, self.connection.relations(self.state, pid)?))) {
             Some((pid, relations)) => {

@@ -2,7 +2,7 @@
 
 use crate::cluster::{Cluster, Ticket};
 use crate::frames::Packet;
-use crate::protocol::{flag, op};
+use crate::protocol::{alternate, flag, op};
 use crate::relations::{Link, Monitor};
 use purlin_runtime::process::{MonitorOptions, Remote, SendOptions};
 use purlin_runtime::{Context, Peer};
@@ -37,6 +37,12 @@ impl Remote for Cluster {
         let (from, unused) = (cx.pid().into(), atom!("").into());
         let (operation, fields): (u8, &[Term]) = match () {
             () if to.is_atom() => (op::NAMED_SEND, &[from, unused, to]),
+            () if to.is_reference()
+                && options.has_priority
+                && connection.flags() & flag::ALTERNATE_SIGNALS != 0 =>
+            {
+                (op::ALTERNATE_SIGNAL, &[cx.term(alternate::TO_ALIAS | alternate::PRIORITY), from, to])
+            }
             () if to.is_reference() => (op::ALIAS_SEND, &[from, to]),
             () if connection.flags() & flag::SEND_SENDER != 0 => (op::SEND_FROM, &[from, to]),
             () => (op::SEND, &[unused, to]),
@@ -50,10 +56,13 @@ impl Remote for Cluster {
         Ok(Atom::OK)
     }
 
-    fn link(&self, cx: &Context, to: Term) -> bool {
+    fn link(&self, cx: &Context, to: Term, has_priority: bool) -> bool {
         let Some((connection, key)) = self.reach_owner(cx, to).zip(Identifier::of(to)) else { return false };
         let linked = connection.update_as(cx, |state| {
-            let former = connection.relations(state, cx.pid())?.links.insert(key, Link::to(to));
+            let former = connection
+                .relations(state, cx.pid())?
+                .links
+                .insert(key, Link { has_priority, ..Link::to(to) });
             if former.is_none_or(|link| link.unlinking.is_some()) {
                 connection.control(state, op::LINK, &[cx.pid().into(), to]);
             }
@@ -85,6 +94,17 @@ impl Remote for Cluster {
                 reason,
             )?;
             let packet = charged(cx, packet);
+            connection.update_as(cx, |state| connection.enqueue(state, packet));
+        }
+        Ok(())
+    }
+
+    fn exit_to_alias(&self, cx: &Context, to: Term, reason: Term, has_priority: bool) -> Result<()> {
+        if let Some(connection) = self.reach_owner(cx, to) {
+            let flags =
+                alternate::EXIT | alternate::TO_ALIAS | if has_priority { alternate::PRIORITY } else { 0 };
+            let fields = [cx.term(flags), cx.pid().into(), to];
+            let packet = charged(cx, Packet::new(cx.node(), op::ALTERNATE_SIGNAL, &fields, Some(reason))?);
             connection.update_as(cx, |state| connection.enqueue(state, packet));
         }
         Ok(())

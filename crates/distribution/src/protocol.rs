@@ -11,6 +11,8 @@ pub mod flag {
     pub const FRAGMENTS: u64 = 1 << 23;
     pub const SPAWN: u64 = 1 << 32;
     pub const ALIAS: u64 = 1 << 35;
+    pub const ALTERNATE_SIGNALS: u64 = 1 << 37;
+    pub const NATIVE_RECORDS: u64 = 1 << 38;
 
     const UNICODE_IO: u64 = 1 << 12;
     const SMALL_ATOMS: u64 = 1 << 14;
@@ -33,6 +35,14 @@ pub mod flag {
         | MANDATORY_25_DIGEST
         | SPAWN
         | ALIAS;
+    /// What a node of this release offers.
+    pub fn offered(release: &purlin_runtime::Release) -> u64 {
+        let when = |has: bool, flag| if has { flag } else { 0 };
+        DEFAULT
+            | when(release.priority_messages, ALTERNATE_SIGNALS)
+            | when(release.native_records, NATIVE_RECORDS)
+    }
+
     /// What a carrier may turn off.
     pub const REJECTABLE: u64 = ATOM_CACHE | FRAGMENTS | OBSOLETE_ATOM_CACHES;
 }
@@ -67,6 +77,15 @@ pub mod op {
     pub const TRACED_ALIAS_SEND: u8 = 34;
     pub const UNLINK: u8 = 35;
     pub const UNLINK_ACK: u8 = 36;
+    /// A message or an exit signal, as its `alternate` flags say.
+    pub const ALTERNATE_SIGNAL: u8 = 37;
+}
+
+/// The flags of `op::ALTERNATE_SIGNAL`.
+pub mod alternate {
+    pub const PRIORITY: u8 = 1;
+    pub const TO_ALIAS: u8 = 4;
+    pub const EXIT: u8 = 16;
 }
 
 /// What a spawn reply says was set up.

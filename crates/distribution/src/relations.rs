@@ -31,6 +31,8 @@ pub struct Link {
     pub other: Stored,
     /// The number of an unlink signal that awaits its answer. The link has no effect meanwhile.
     pub unlinking: Option<u64>,
+    /// Whether the exit message that it gives the local process is a priority message.
+    pub has_priority: bool,
 }
 
 /// The fields of the signal that ends a monitor: `DEMONITOR` from a watcher, `DOWN` from its target.
@@ -50,7 +52,7 @@ impl Monitor {
 
 impl Link {
     pub fn to(other: Term) -> Link {
-        Link { other: Stored::new(other), unlinking: None }
+        Link { other: Stored::new(other), unlinking: None, has_priority: false }
     }
 }
 
@@ -70,7 +72,7 @@ impl Connection {
         let (node, reason) = (self.node, atom!(noconnection).into());
         node.untie(pid.into(), self);
         for link in relations.links.values().filter(|link| link.unlinking.is_none()) {
-            aftermath.exit_signal(node, link.other.get(), pid, reason, true);
+            aftermath.link_broken(node, link.other.get(), pid, reason, link.has_priority);
         }
         relations.monitors.into_keys().for_each(|number| node.fire_monitor(pid, number, reason));
         relations.requests.values().for_each(|request| request.reply(node, pid, reason));

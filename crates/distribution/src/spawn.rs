@@ -7,7 +7,7 @@ use crate::incoming::{Delivery, own_pid, own_reference, reference_key, require};
 use crate::outgoing::charged;
 use crate::protocol::{flag, op, spawned};
 use crate::relations::{Link, Monitor, Relations};
-use purlin_builtins::{Replies, monitor_options, spawn_options};
+use purlin_builtins::{Replies, monitor_options, priority_option, spawn_options};
 use purlin_runtime::process::{MonitorOptions, Tie, Unalias};
 use purlin_runtime::{Context, Node, Stored, bif};
 use purlin_term::external::Identifier;
@@ -22,6 +22,8 @@ pub struct Request {
     replies_on_error: bool,
     alias: Option<Unalias>,
     monitor_tag: Option<Stored>,
+    monitor_has_priority: bool,
+    link_has_priority: bool,
 }
 
 impl Request {
@@ -59,6 +61,10 @@ fn split_options<'p>(cx: &'p Context, options: Term<'p>) -> Option<(Term<'p>, Op
                 monitor = Some(monitor_options(cx.node(), list)?);
                 sent.push(name);
             }
+            Some([name, list]) if name == atom!(link) && cx.node().config.release.priority_messages => {
+                priority_option(cx.node(), list)?;
+                sent.push(name);
+            }
             _ => {
                 if option == atom!(monitor) {
                     monitor.get_or_insert_default();
@@ -87,6 +93,13 @@ fn request<'p>(cx: &'p Context, name: Term<'p>, call: Term<'p>, options: Term<'p
     }
     let monitor = split.and_then(|(_, monitor)| monitor);
     let reference = monitor.unwrap_or_default().reference(parent);
+    let monitor_has_priority = monitor.is_some_and(|monitor| monitor.has_priority);
+    let link_options =
+        options.elements().filter_map(Term::as_array).filter(|[name, _]| *name == atom!(link)).last();
+    let link_has_priority = link_options.is_some_and(|[_, list]| list.is_cons());
+    if monitor_has_priority || link_has_priority {
+        cx.accept_priority_messages();
+    }
     let send = || {
         let (options, _) = split.ok_or(atom!(badopt))?;
         let connection = Cluster::of(node).reach(node, name).ok_or(atom!(noconnection))?;
@@ -107,6 +120,8 @@ fn request<'p>(cx: &'p Context, name: Term<'p>, call: Term<'p>, options: Term<'p
             replies_on_error: replies.on_error,
             alias: monitor.and_then(|monitor| monitor.alias),
             monitor_tag: monitor.and_then(|monitor| monitor.tag).map(Stored::new),
+            monitor_has_priority,
+            link_has_priority,
         };
         let sent = connection.update_as(cx, |state| {
             if state.controller().is_some() && connection.flags() & flag::SPAWN == 0 {
@@ -208,12 +223,14 @@ impl<'p> Delivery<'_, 'p> {
             return Ok(());
         };
         if let Some(child) = child.filter(|_| is_linked) {
-            relations.links.insert(child, Link::to(outcome));
+            relations
+                .links
+                .insert(child, Link { has_priority: request.link_has_priority, ..Link::to(outcome) });
         }
         if is_monitored {
             relations.monitors.insert(own.number(), Monitor::new(self.heap, parent, outcome, reference));
             let options = MonitorOptions {
-                has_priority: false,
+                has_priority: request.monitor_has_priority,
                 alias: request.alias,
                 tag: request.monitor_tag.as_ref().map(Stored::get),
             };

@@ -41,7 +41,9 @@ pub(super) struct Death {
 pub(super) enum Cause {
     Link(Peer),
     /// A link that a connection has kept.
-    RemoteLink,
+    RemoteLink {
+        has_priority: bool,
+    },
     Request {
         has_priority: bool,
     },
@@ -111,8 +113,7 @@ impl Node {
             Cause::Request { .. } if reason == atom!(kill) => {
                 return self.kill(process, signals, atom!(killed).into());
             }
-            Cause::Request { has_priority } => has_priority,
-            Cause::RemoteLink => false,
+            Cause::Request { has_priority } | Cause::RemoteLink { has_priority } => has_priority,
         };
         if signals.trap_exit {
             let message =

@@ -4,7 +4,7 @@ use super::monitors::{Monitor, PRIORITY_ALIAS, alias_owner};
 use super::relations::{Kind, Peer};
 use super::{Aftermath, Process, Signals};
 use crate::{Context, Node};
-use purlin_term::{Reference, Term};
+use purlin_term::{Host, Reference, Result, Term};
 
 impl Signals {
     /// Returns whether the link had priority.
@@ -28,9 +28,6 @@ impl Context {
     /// Says whether the running process's link to `peer`, which it is about to make, has priority.
     #[inline]
     pub fn set_link_priority(&self, peer: Peer, has_priority: bool) {
-        if has_priority {
-            self.accept_priority_messages();
-        }
         match self.own_signals() {
             Some(mut signals) if has_priority => _ = signals.rare().priority_links.insert(peer.pack()),
             Some(mut signals) => _ = signals.drop_link_priority(peer),
@@ -38,13 +35,19 @@ impl Context {
         }
     }
 
-    /// Sends an exit signal to the owner of an alias, if that is active.
-    pub fn exit_signal_to_alias(&self, alias: Reference, reason: Term, wants_priority: bool) {
-        if self.process().is_alive() {
+    /// Sends an exit signal to the owner of an alias of any node, if that is active.
+    pub fn exit_signal_to_alias(&self, alias: Term, reason: Term, wants_priority: bool) -> Result<()> {
+        let node = self.node();
+        if let Some(alias) = alias.as_reference().filter(|_| self.process().is_alive()) {
             let mut aftermath = Aftermath::default();
-            aftermath.exit_signal_to_alias(self.node(), self.pid().into(), alias, reason, wants_priority);
-            aftermath.finish(self.node());
+            aftermath.exit_signal_to_alias(node, self.pid().into(), alias, reason, wants_priority);
+            aftermath.finish(node);
+        } else if let Some(remote) = node.remote()
+            && alias.as_external().is_some_and(|alias| alias.node.name != node.node_name().name)
+        {
+            remote.exit_to_alias(self, alias, reason, wants_priority)?;
         }
+        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::exit::{Cause, Death};
 use super::monitors::{Details, OtherHalf, alias_owner};
-use super::send::full_copy;
+use super::send::ranked_copy;
 use super::signals::Rare;
 use super::{MonitorOptions, Peer, Process, Signals, Watched};
 use crate::{Context, Node};
@@ -18,9 +18,10 @@ pub trait Remote: Send + Sync {
     /// Sends to a pid, an alias or a registered name on `node`. Answers as `erlang:send/3`.
     fn send(&self, cx: &Context, node: Atom, to: Term, message: Term, options: SendOptions) -> Result<Atom>;
     /// Returns false if the pid's node cannot be reached, and so no exit signal will come.
-    fn link(&self, cx: &Context, to: Term) -> bool;
+    fn link(&self, cx: &Context, to: Term, has_priority: bool) -> bool;
     fn unlink(&self, cx: &Context, to: Term);
     fn exit(&self, cx: &Context, to: Term, reason: Term) -> Result<()>;
+    fn exit_to_alias(&self, cx: &Context, to: Term, reason: Term, has_priority: bool) -> Result<()>;
     fn set_group_leader(&self, cx: &Context, of: Term, leader: Term);
     /// Monitors a pid or `{Name, Node}`. Gives nothing if its node cannot be reached.
     fn monitor(&self, cx: &Context, item: Term, options: MonitorOptions) -> Option<Reference>;
@@ -70,13 +71,30 @@ pub struct Aftermath {
 struct Installed(OnceLock<&'static dyn Remote>);
 
 impl Aftermath {
-    pub fn exit_signal(&mut self, node: &'static Node, from: Term, to: Pid, reason: Term, by_link: bool) {
-        let cause = if by_link { Cause::RemoteLink } else { Cause::Request { has_priority: false } };
-        self.deaths.extend(node.signal_process(from, to, reason, cause));
+    pub fn exit_signal(&mut self, node: &'static Node, from: Term, to: Pid, reason: Term) {
+        self.deaths.extend(node.signal_process(from, to, reason, Cause::Request { has_priority: false }));
     }
 
-    pub fn send_to_alias(&mut self, node: &'static Node, alias: Reference, message: Term) {
-        match node.post_to_alias(alias, |to| Some(full_copy(to, message))) {
+    pub fn link_broken(
+        &mut self,
+        node: &'static Node,
+        from: Term,
+        to: Pid,
+        reason: Term,
+        has_priority: bool,
+    ) {
+        self.deaths.extend(node.signal_process(from, to, reason, Cause::RemoteLink { has_priority }));
+    }
+
+    pub fn send_to_alias(
+        &mut self,
+        node: &'static Node,
+        alias: Reference,
+        message: Term,
+        wants_priority: bool,
+    ) {
+        let has_priority = wants_priority && node.is_priority_alias(alias);
+        match node.post_to_alias(alias, |to| Some(ranked_copy(to, message, has_priority))) {
             None | Some((_, OtherHalf::Nowhere)) => {}
             Some((owner, other_half)) => self.monitors.push((other_half, owner, alias.number())),
         }

@@ -68,7 +68,7 @@ fn is_priority(node: &Node, option: Term) -> bool {
 }
 
 /// Whether a list that may hold only `priority` holds it.
-fn priority_option(node: &Node, options: Term) -> Option<bool> {
+pub fn priority_option(node: &Node, options: Term) -> Option<bool> {
     each_option(options, |option| is_priority(node, option).then_some(())).map(|()| options.is_cons())
 }
 

@@ -34,6 +34,9 @@ fn link(cx: &Context, other: Term) -> Result<bool> {
 fn link_with(cx: &Context, other: Term, options: Term) -> Result<bool> {
     let (node, place) = (cx.node(), locate(cx, other));
     let has_priority = priority_option(cx.node(), options).ok_or_else(|| cx.badarg(atom!(badopt)))?;
+    if has_priority {
+        cx.accept_priority_messages();
+    }
     if let Ok(Place::Here(peer)) = place
         && peer != cx.pid().into()
         && node.config.release.priority_messages
@@ -42,7 +45,9 @@ fn link_with(cx: &Context, other: Term, options: Term) -> Result<bool> {
     }
     let reason = match place? {
         Place::Here(peer) if node.link(cx.pid().into(), peer) => return Ok(true),
-        Place::Remote if node.remote().is_some_and(|remote| remote.link(cx, other)) => return Ok(true),
+        Place::Remote if node.remote().is_some_and(|remote| remote.link(cx, other, has_priority)) => {
+            return Ok(true);
+        }
         Place::Remote => atom!(noconnection),
         _ if cx.process().traps_exits() => atom!(noproc),
         _ => return Err(cx.error(atom!(noproc))),
@@ -87,8 +92,8 @@ fn exit_signal(cx: &Context, target: Term, reason: Term) -> Result<bool> {
 #[bif(erlang:exit_signal/3, effect = Control, needs = Nothing)]
 fn exit_signal_with(cx: &Context, target: Term, reason: Term, options: Term) -> Result<bool> {
     let wants_priority = priority_option(cx.node(), options).ok_or_else(|| cx.badarg(atom!(badopt)))?;
-    if let Some(alias) = target.as_reference().filter(|_| cx.node().config.release.priority_messages) {
-        cx.exit_signal_to_alias(alias, reason, wants_priority);
+    if target.is_reference() && cx.node().config.release.priority_messages {
+        cx.exit_signal_to_alias(target, reason, wants_priority)?;
         cx.heed_signals();
         return Ok(true);
     }

@@ -14,6 +14,8 @@ use std::os::fd::OwnedFd;
 const STREAM: u8 = 1;
 const DATAGRAM: u8 = 2;
 
+const MULTIPATH_TCP: u8 = 4;
+
 impl Inet<'_> {
     pub(super) fn type_code(&self) -> u8 {
         if self.is_datagram { DATAGRAM } else { STREAM }
@@ -30,8 +32,12 @@ impl Inet<'_> {
 
     pub(super) fn open(&mut self, request: &mut Reader) -> Outcome {
         let family = self.family_to_open(request)?;
+        // Only some releases name a protocol, and only this one is not its type's default.
+        let protocol = if request.u8() == Ok(MULTIPATH_TCP) { libc::IPPROTO_MPTCP } else { 0 };
         let kind = if self.is_datagram { libc::SOCK_DGRAM } else { libc::SOCK_STREAM };
-        let fd = net::in_namespace(self.state.options.namespace.as_deref(), || net::socket(family, kind, 0))?;
+        let fd = net::in_namespace(self.state.options.namespace.as_deref(), || {
+            net::socket(family, kind, protocol)
+        })?;
         self.adopt(fd, family, Phase::Open);
         Ok(())
     }

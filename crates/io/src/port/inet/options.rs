@@ -114,6 +114,10 @@ fn os_option(code: u8) -> Posix<(i32, i32)> {
         TTL => (IP, libc::IP_TTL),
         RECEIVE_TTL => (IP, libc::IP_RECVTTL),
         48 => (TCP, libc::TCP_CORK),
+        51 => (TCP, libc::TCP_KEEPCNT),
+        52 => (TCP, libc::TCP_KEEPIDLE),
+        53 => (TCP, libc::TCP_KEEPINTVL),
+        54 => (TCP, libc::TCP_USER_TIMEOUT),
         _ => return Err(Errno::INVAL),
     })
 }
