@@ -27,7 +27,7 @@ options() ->
     [[?TRY(Describe(Options))
       || Options <- [[], [bag, set], [ordered_set, public, protected, {keypos, 3}], [duplicate_bag, compressed],
                      [{read_concurrency, true}], [private, {read_concurrency, true}], [{heir, none}],
-                     [{heir, dead(), data}], [unknown], [{keypos, 0}], [{heir, self()}], [{heir, a, b}],
+                     [{heir, dead(), data}], [unknown], [{keypos, 0}], [{heir, a, b}],
                      [{write_concurrency, 1}], [{decentralized_counters, 1}], [set | bag], set]],
      [?TRY(ets:new("t", []))]].
 

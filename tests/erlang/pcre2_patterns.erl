@@ -6,7 +6,7 @@
 run() ->
     {ok, Compiled} = re:compile("(?<n>å)+", [unicode]),
     {ok, Exported} = re:compile("(?<n>å)+", [unicode, caseless, export]),
-    [is_reference(element(5, Compiled)), element(1, Exported), tuple_size(Exported)] ++
+    [re:run([$a, 0], "a$", [{newline, nul}]), is_reference(element(5, Compiled)), element(1, Exported), tuple_size(Exported)] ++
         [outcome(run, ["Åå", Pattern, Options])
          || Pattern <- [Compiled, Exported, re:import(Exported)],
             Options <- [[], [{newline, cr}], [{newline, lf}], [bsr_anycrlf], [bsr_unicode], [export], [global]]] ++

@@ -46,8 +46,13 @@ compiled() ->
             {"(?<n>A)|(?<n>b)", [dupnames, {newline, crlf}]}, {"(*ANY)x", []}]] ++
         [call(re, compile, A) || A <- [[a], ["€"], ["a", [global]], ["a", [{offset, 1}]], ["a", [other]], [[a], [unicode]]]].
 
+%% Offsets vary between versions of PCRE2, so they are compared only where `re' follows PCRE 8.
+compile_error(Pattern) ->
+    {error, {Text, Offset}} = re:compile(Pattern),
+    {Text, erlang:function_exported(re, import, 1) orelse Offset}.
+
 compile_errors() ->
-    [re:compile(Pattern) || Pattern <- ["(", "a(b", "a)", "*", "a|*", "[a", "\\", "a{2,1}", "[b-a]", "(?#", "\\y("]].
+    [compile_error(Pattern) || Pattern <- ["(", "a(b", "a)", "*", "a|*", "[a", "\\", "a{2,1}", "[b-a]", "(?#", "\\y("]].
 
 latin1_classes() ->
     Classes = ["\\w", "\\s", "\\d", "(?i)é", "(?i)[À-Þ]", "\\b." | [["[[:", Name, ":]]"] || Name <-

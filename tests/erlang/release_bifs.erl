@@ -13,7 +13,8 @@ run() ->
          {erts_debug, unaligned_bitstring, [<<1, 2:3>>, 3]}, {ets, test_ms, [{1}, [{'_', [], [{is_integer, 1, 1, 2}]}]]},
          {erlang, binary_to_term, [<<131, 67, 0:32, 0, 119, 1, $m, 119, 1, $n>>]}],
     [outcome(fun() -> apply(M, F, A) end) || {M, F, A} <- Calls] ++
-        [outcome(Test) || Test <- [fun iterated/0, fun hibernated/0, fun long_atom/0, fun debug_lines/0]].
+        [outcome(Test) || Test <- [fun iterated/0, fun hibernated/0, fun long_atom/0, fun debug_lines/0,
+                                   fun silent_heir/0, fun keepalive/0, fun batches/0]].
 
 outcome(Fun) ->
     try Fun() catch Class:Reason -> {Class, Reason} end.
@@ -30,7 +31,7 @@ all({Pid, Iterator}) -> [Pid | all(erlang:processes_next(Iterator))].
 
 hibernated() ->
     Parent = self(),
-    Pid = spawn_link(fun() -> Kept = lists:seq(1, 3), Parent ! {self(), outcome(fun() -> erlang:hibernate() end), Kept} end),
+    Pid = spawn_link(fun() -> Kept = lists:seq(1, 3), Parent ! {self(), outcome(fun() -> {erlang:hibernate()} end), Kept} end),
     timer:sleep(50),
     Where = process_info(Pid, current_function),
     Pid ! wake,
@@ -51,3 +52,22 @@ long_atom() ->
 debug_lines() ->
     Module = loaded({call, 7, {atom, 7, error}, [{atom, 7, here}]}, [beam_debug_info]),
     try Module:f() catch error:here:Stack -> {hd(Stack), Module:module_info(md5)} end.
+
+silent_heir() ->
+    Heir = self(),
+    {_, Monitor} = spawn_monitor(fun() -> exit(outcome(fun() -> ets:new(left, [named_table, {heir, Heir}]) end)) end),
+    receive {'DOWN', Monitor, _, _, Made} -> ok end,
+    {Made, ets:info(left, owner) =:= Heir, receive {'ETS-TRANSFER', _, _, _} -> told after 0 -> silent end}.
+
+keepalive() ->
+    {ok, Socket} = gen_tcp:listen(0, [{ip, loopback}]),
+    Options = [{keepcnt, 3}, {keepidle, 40}, {keepintvl, 5}, {user_timeout, 600}],
+    {inet:setopts(Socket, Options), inet:getopts(Socket, [Name || {Name, _} <- Options])}.
+
+batches() ->
+    {ok, Socket} = socket:open(inet, dgram, udp),
+    ok = socket:bind(Socket, #{family => inet, addr => loopback}),
+    {ok, Address} = socket:sockname(Socket),
+    Sent = socket:sendmmsg(Socket, [#{addr => Address, iov => [<<N>>]} || N <- [1, 2, 3]], [], 1000),
+    {ok, Messages} = socket:recvmmsg(Socket, 2, 0, 0, [], 1000),
+    {Sent, [Parts || #{iov := Parts} <- Messages], socket:getopt_native(Socket, {socket, type}, integer)}.

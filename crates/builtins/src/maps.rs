@@ -89,7 +89,8 @@ fn from_keys<'p>(cx: &'p Context, keys: List<'p>, value: Term<'p>) -> Map<'p> {
     cx.map(keys.iter().map(|key| (key, value)))
 }
 
-/// Conses something of each entry onto `tail`: a flat map in the order of its iterator, a trie in reverse.
+/// Conses something of each entry onto `tail`: a flat map in the order of its iterator, and
+/// a trie in that order or in reverse, by release.
 #[inline]
 fn listed<'p>(
     cx: &'p Context,
@@ -99,7 +100,7 @@ fn listed<'p>(
 ) -> Term<'p> {
     cx.charge(map.len() / ENTRIES_PER_REDUCTION);
     let elements = map.iter().map(element);
-    if map.len() <= MAX_FLAT_MAP {
+    if map.len() <= MAX_FLAT_MAP || cx.node().config.release.maps_list_forwards {
         cx.list_with_tail(elements, tail)
     } else {
         elements.fold(tail, |tail, head| cx.cons(head, tail))
@@ -137,6 +138,8 @@ fn map_next<'p>(cx: &'p Context, path: Term<'p>, map: Map<'p>, into: Term<'p>) -
         }
         let entries = keys.decode::<&[Term]>()?.iter().copied().zip(values.iter().copied());
         return Ok(chained(cx, entries, atom!(none).into()));
+    } else if !is_iterator && cx.node().config.release.maps_list_forwards {
+        return path.decode::<u64>().map(|_| listed(cx, map, into, pair));
     } else {
         batch_of_trie(map, path.decode()?, &mut batch).map(|hash| cx.term(hash))
     };

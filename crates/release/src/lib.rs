@@ -31,6 +31,14 @@ pub struct Release {
     pub terminal_signals: bool,
     /// `erlang:system_info(embedded_3pps)` exists.
     pub lists_embedded_libraries: bool,
+    /// `prim_socket` wants each level of options by name and number, and takes a name's first meaning.
+    pub named_socket_levels: bool,
+    /// An ETS table may have an heir that gets no message.
+    pub silent_heirs: bool,
+    /// ETS gives the cause `default` for a default object that is no tuple.
+    pub blames_ets_default: bool,
+    /// `maps:keys/1`, `values/1` and `to_list/1` follow a large map's iterator, and not its reverse.
+    pub maps_list_forwards: bool,
     pub native_records: bool,
 }
 
@@ -47,6 +55,10 @@ pub const OTP_27: Release = Release {
     priority_messages: false,
     terminal_signals: false,
     lists_embedded_libraries: false,
+    named_socket_levels: false,
+    silent_heirs: false,
+    blames_ets_default: false,
+    maps_list_forwards: false,
     native_records: false,
 };
 
@@ -61,6 +73,8 @@ pub const OTP_28: Release = Release {
     priority_messages: true,
     terminal_signals: true,
     lists_embedded_libraries: true,
+    named_socket_levels: true,
+    silent_heirs: true,
     ..OTP_27
 };
 
@@ -71,6 +85,8 @@ pub const OTP_29: Release = Release {
     max_opcode: 191,
     type_versions: 3..=4,
     checksums_debug_info: true,
+    blames_ets_default: true,
+    maps_list_forwards: true,
     native_records: true,
     ..OTP_28
 };
@@ -105,10 +121,7 @@ const PARTIAL_BIFS: &[(RangeInclusive<u8>, Functions)] = &[
     ])),
     (28..=29, ("re", &[("import", 1)])),
     (29..=29, ("erlang", &[("exit_signal", 3), ("is_integer", 3), ("is_record", 1)])),
-    (29..=29, ("prim_socket", &[
-        ("nif_bind", 3), ("nif_getopt", 5), ("nif_peeloff", 2), ("nif_peernames", 2), ("nif_recvmmsg", 6),
-        ("nif_sendmmsg", 4), ("nif_socknames", 2),
-    ])),
+    (29..=29, ("prim_socket", &[("nif_getopt", 5), ("nif_recvmmsg", 6), ("nif_sendmmsg", 4)])),
     (29..=29, ("prim_tty", &[
         ("setupterm_nif", 0), ("tigetflag_nif", 1), ("tigetnum_nif", 1), ("tigetstr_nif", 1), ("tinfo_nif", 0),
         ("tputs_nif", 2),

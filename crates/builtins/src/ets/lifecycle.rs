@@ -26,6 +26,7 @@ impl Owned for Ownership {
         }
         match &state.heir {
             Some((heir, data)) if *heir != owner && take_over(node, table, *heir) => {
+                let Some(data) = data else { return };
                 let (heap, heir) = (Heap::new(), *heir);
                 let message = transfer_message(&heap, table, owner, data.copy_to(&heap));
                 drop(state);
@@ -91,6 +92,7 @@ fn state_of<'t>(cx: &Context, table: &'t Table) -> Result<MutexGuard<'t, State>>
 #[bif(ets:new/2, effect = Writes, needs = Nothing)]
 fn new<'p>(cx: &'p Context, name: Atom, options: List<'p>) -> Result<Term<'p>> {
     let Options { settings, protection, heir } = Options::parse(options)?;
+    heir.check(cx.node().config.release)?;
     let table = Handle::new(Table::new(cx, name, settings, protection));
     let mut state = table.state.lock();
     if !table.registry().add(&table) {
@@ -154,6 +156,7 @@ fn give_away<'p>(cx: &'p Context, id: Term<'p>, to: Term<'p>, gift: Term<'p>) ->
 fn setopts<'p>(cx: &'p Context, id: Term<'p>, options: Term<'p>) -> Result<bool> {
     let table = open(cx, id, Access::Write)?;
     let (heir, protection) = options::parse_changes(options)?;
+    heir.map(|heir| heir.check(cx.node().config.release)).transpose()?;
     let mut state = state_of(cx, &table)?;
     if table.owner() != cx.pid() {
         return Err(Error::Badarg);

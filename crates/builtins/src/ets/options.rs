@@ -41,9 +41,9 @@ pub struct Settings {
     pub decentralized_counters: bool,
 }
 
-/// `{heir, none}` or `{heir, Pid, Data}`.
+/// `{heir, none}`, `{heir, Pid}` or `{heir, Pid, Data}`.
 #[derive(Clone, Copy)]
-pub struct HeirOption<'p>(pub Option<(Pid, Term<'p>)>);
+pub struct HeirOption<'p>(pub Option<(Pid, Option<Term<'p>>)>);
 
 pub struct Options<'p> {
     pub settings: Settings,
@@ -80,11 +80,19 @@ impl<'p> FromTerm<'p> for Protection {
     }
 }
 
+impl HeirOption<'_> {
+    /// `Badarg` for a form that the release lacks.
+    pub fn check(self, release: &purlin_runtime::Release) -> Result<()> {
+        (release.silent_heirs || !matches!(self.0, Some((_, None)))).then_some(()).ok_or(Error::Badarg)
+    }
+}
+
 impl<'p> FromTerm<'p> for HeirOption<'p> {
     fn from_term(term: Term<'p>) -> Option<Self> {
         match *term.as_tuple()? {
             [tag, none] if tag == atom!(heir) && none == atom!(none) => Some(HeirOption(None)),
-            [tag, pid, data] if tag == atom!(heir) => Some(HeirOption(Some((pid.as_pid()?, data)))),
+            [tag, pid, data] if tag == atom!(heir) => Some(HeirOption(Some((pid.as_pid()?, Some(data))))),
+            [tag, pid] if tag == atom!(heir) => Some(HeirOption(Some((pid.as_pid()?, None)))),
             _ => None,
         }
     }

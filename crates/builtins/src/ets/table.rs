@@ -29,7 +29,7 @@ pub struct Table {
 
 #[derive(Default)]
 pub struct State {
-    pub heir: Option<(Pid, OwnedTerm)>,
+    pub heir: Option<(Pid, Option<OwnedTerm>)>,
     /// How often each process has fixed the table.
     pub fixers: BTreeMap<Pid, Fixation>,
     /// The monotonic time when it last went from no fixers to one.
@@ -194,7 +194,8 @@ impl Table {
 
     /// All memory of the table, apart from the binaries that its rows share.
     pub fn bytes(&self) -> usize {
-        let heir = self.state.lock().heir.as_ref().map_or(0, |(_, data)| data.bytes());
+        let heir =
+            self.state.lock().heir.as_ref().and_then(|(_, data)| data.as_ref()).map_or(0, OwnedTerm::bytes);
         size_of::<Table>() + heir + self.store.bytes()
     }
 }
@@ -202,7 +203,8 @@ impl Table {
 impl State {
     /// A dead heir counts as none.
     pub fn set_heir(&mut self, cx: &Context, HeirOption(heir): HeirOption) {
-        self.heir =
-            heir.filter(|&(pid, _)| cx.node().is_alive(pid)).map(|(pid, data)| (pid, OwnedTerm::new(data)));
+        self.heir = heir
+            .filter(|&(pid, _)| cx.node().is_alive(pid))
+            .map(|(pid, data)| (pid, data.map(OwnedTerm::new)));
     }
 }

@@ -56,7 +56,11 @@ impl<'p> Editor<'_, 'p> {
 fn open_set<'p>(cx: &'p Context, id: Term<'p>, default: Option<Term<'p>>) -> Result<Option<Open<'p>>> {
     let table = open(cx, id, Access::Write)?;
     if default.is_some_and(|default| !default.is_tuple()) {
-        return Err(Error::Badarg);
+        return Err(if cx.node().config.release.blames_ets_default {
+            cx.badarg(atom!(default))
+        } else {
+            Error::Badarg
+        });
     }
     Ok(table.settings.kind.is_set().then_some(table))
 }

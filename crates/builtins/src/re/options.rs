@@ -83,6 +83,9 @@ impl<'p> Options<'p> {
             ("match_limit_recursion", &[limit]) => {
                 (self.limits.depth, self.limits.exact) = (count(limit)?, true)
             }
+            ("newline", &[style]) if style == atom!(nul) && !self.settings.is_legacy => {
+                self.settings.newline = PCRE2_NEWLINE_NUL as u8
+            }
             ("newline", &[style]) => self.settings.newline = newline(style.atom_name()?)? as u8,
             _ => return None,
         }

@@ -81,21 +81,20 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         });
     }
 
-    /// Leaves unless `term` is a record that `id` names and that this module may look into.
+    /// Leaves unless `term` is a record that `id` names. As on BEAM, only a qualified name checks the module.
     fn require_record(&mut self, term: Typed, id: Typed, exit: Exit) {
         if term.ty.kinds != Kinds::RECORD {
             self.test(Test::Record, term, exit);
         }
-        let name = self.term_of(id).unwrap_or(Term::NIL);
-        if name == atom!("_") {
-            return self.require_access(term, true, exit);
-        }
-        let [module, name] = name.as_array().unwrap_or([self.environment.atom(0), name]);
-        let [module, name] = [module, name].map(|term| self.constant(term));
-        self.require_part(term, record::NAME, name, exit);
-        self.require_part(term, record::MODULE, module, exit);
-        if id.ty.kinds != Kinds::ATOM {
+        let id = self.term_of(id).unwrap_or(Term::NIL);
+        if let Some([module, name]) = id.as_array() {
+            let [module, name] = [module, name].map(|term| self.constant(term));
+            self.require_part(term, record::NAME, name, exit);
+            self.require_part(term, record::MODULE, module, exit);
             self.require_access(term, false, exit);
+        } else if id != atom!("_") {
+            let name = self.constant(id);
+            self.require_part(term, record::NAME, name, exit);
         }
     }
 

@@ -133,9 +133,10 @@ fn features(cx: &Context) -> Term<'_> {
 
 #[bif(prim_socket:nif_supports/1, effect = Reads, needs = Nothing)]
 fn supports<'p>(cx: &'p Context, table: Term<'p>) -> Term<'p> {
+    let names_levels = cx.node().config.release.named_socket_levels;
     match table.atom_name() {
-        Some("protocols") => protocols(cx),
-        Some("options") => options::supported(cx),
+        Some("protocols") => protocols(cx, names_levels),
+        Some("options") => options::supported(cx, names_levels),
         Some("ioctl_requests") => ioctl::supported(cx),
         Some("ioctl_flags") => INTERFACE_FLAGS.pairs(cx),
         Some("msg_flags") => MESSAGE_FLAGS.pairs(cx),
@@ -143,8 +144,8 @@ fn supports<'p>(cx: &'p Context, table: Term<'p>) -> Term<'p> {
     }
 }
 
-/// The names and number of each protocol. Those that `socket` relies on come last, and so prevail.
-fn protocols(heap: &Heap) -> Term<'_> {
+/// The names and number of each protocol. Those that `socket` relies on are placed to prevail.
+fn protocols(heap: &Heap, first_prevails: bool) -> Term<'_> {
     // Every node reads this at boot, and going through the C library would load its name service.
     let table = std::fs::read_to_string("/etc/protocols").unwrap_or_default();
     let listed = table.lines().filter_map(|line| {
@@ -152,7 +153,6 @@ fn protocols(heap: &Heap) -> Term<'_> {
         let (name, number) = (words.next()?, words.next()?.parse::<i32>().ok()?);
         Some((heap.list([name].into_iter().chain(words).filter_map(|name| Atom::new(name).ok())), number))
     });
-    heap.list(
-        listed.chain(PROTOCOLS.0.iter().map(|&(name, number)| (heap.list([Atom::builtin(name)]), number))),
-    )
+    let own = PROTOCOLS.0.iter().map(|&(name, number)| (heap.list([Atom::builtin(name)]), number));
+    if first_prevails { heap.list(own.chain(listed)) } else { heap.list(listed.chain(own)) }
 }

@@ -91,10 +91,14 @@ const OPTIONS: &[(i32, &[Entry])] = {
 };
 
 /// The options of each level, for `nif_supports`.
-pub fn supported(heap: &Heap) -> Term<'_> {
+pub fn supported(heap: &Heap, names_levels: bool) -> Term<'_> {
     let names =
         |entries: &[Entry]| heap.list(entries.iter().map(|&(name, number, _)| (Atom::builtin(name), number)));
-    heap.list(OPTIONS.iter().map(|&(level, entries)| (LEVELS.term(level), names(entries))))
+    heap.list(OPTIONS.iter().map(|&(level, entries)| match names_levels {
+        true if level == libc::SOL_SOCKET => heap.term((LEVELS.term(level), level, names(entries))),
+        true => heap.term((super::names::PROTOCOLS.term(level), level, names(entries))),
+        false => heap.term((LEVELS.term(level), names(entries))),
+    }))
 }
 
 fn form_of(level: i32, option: i32) -> Attempt<Form> {
@@ -216,4 +220,21 @@ fn get_native<'p>(
             net::get_option(socket.fd()?, LEVELS.number(level).ok_or(Failure::Badarg)?, option, &mut room)?;
         ok(cx, form.map_or_else(|| cx.binary(bytes), |form| form.encode(cx, bytes)))
     })
+}
+
+/// Only options of SCTP, which is absent, take a `value` to say what is wanted.
+#[bif(prim_socket:nif_getopt/5, effect = Reads, needs = Nothing)]
+fn get_with<'p>(
+    cx: &'p Context,
+    socket: Handle<Socket>,
+    level: Term<'p>,
+    option: i32,
+    kind: Atom,
+    shape: Term<'p>,
+) -> Result<Term<'p>> {
+    if kind == atom!(native) {
+        get_native(cx, socket, level, option, shape)
+    } else {
+        get(cx, socket, level, option)
+    }
 }

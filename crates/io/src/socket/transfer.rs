@@ -17,6 +17,8 @@ use std::io::IoSlice;
 const CALL_REDUCTIONS: usize = 50;
 /// The most of a file that one call sends.
 const FILE_TURN_BYTES: u64 = 4 << 20;
+/// The most messages that one call receives.
+const LARGEST_BATCH: usize = 1024;
 /// No message has more ancillary data than this, whatever room a caller offers.
 const LONGEST_ANCILLARY: usize = 1 << 20;
 
@@ -371,4 +373,56 @@ fn receive_message<'p>(
             if ancillary_len == 0 { socket.state.settings.ancillary_sizes[0] } else { ancillary_len };
         socket.receive_message(cx, (len, ancillary_len), flags, handle, describe)
     })
+}
+
+/// Waits only for the first message.
+#[bif(prim_socket:nif_recvmmsg/6, effect = Writes, needs = Nothing)]
+fn receive_messages<'p>(
+    cx: &'p Context,
+    socket: Handle<Socket>,
+    most: usize,
+    len: usize,
+    ancillary_len: usize,
+    flags: i32,
+    handle: Term<'p>,
+) -> Result<Term<'p>> {
+    let mut messages = Vec::new();
+    while messages.len() < most.clamp(1, LARGEST_BATCH) {
+        let handle = if messages.is_empty() { handle } else { atom!(zero).into() };
+        let answer = receive_message(cx, socket.clone(), len, ancillary_len, flags, handle)?;
+        match answer.as_array() {
+            Some([tag, message]) if tag == Atom::OK => messages.push(message),
+            _ if messages.is_empty() => return Ok(answer),
+            _ => break,
+        }
+    }
+    Ok(cx.term((Atom::OK, messages)))
+}
+
+#[bif(prim_socket:nif_sendmmsg/4, effect = Writes, needs = Network)]
+fn send_messages<'p>(
+    cx: &'p Context,
+    socket: Handle<Socket>,
+    headers: Vec<Map<'p>>,
+    flags: i32,
+    handle: Term<'p>,
+) -> Result<Term<'p>> {
+    if socket.kind == libc::SOCK_STREAM {
+        return Err(cx.not_implemented((atom!(sendmmsg), atom!(stream))));
+    }
+    for (sent, header) in headers.into_iter().enumerate() {
+        match send_message(
+            cx,
+            socket.clone(),
+            header,
+            flags,
+            handle,
+            field(header, "iov").unwrap_or(Term::NIL),
+        )? {
+            answer if answer == Atom::OK => {}
+            answer if answer == atom!(select) && sent > 0 => return Ok(cx.term((atom!(select_write), sent))),
+            answer => return Ok(answer),
+        }
+    }
+    Ok(Term::OK)
 }
