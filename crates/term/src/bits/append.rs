@@ -1,0 +1,170 @@
+//! Appending to a bitstring in place, and writing short ones in one pass.
+//!
+//! A buffer never moves. Of all the terms that share it, only one that ends where it is filled, on the
+//! heap that made it, may write on.
+#![allow(unsafe_code)]
+
+use super::*;
+
+const FIRST_APPEND_BYTES: usize = 256;
+
+impl Bits<'_> {
+    /// The bit address up to which it may be appended to in place, if at all.
+    #[inline]
+    fn append_limit(self) -> Option<usize> {
+        let (Some(Kind::Buffer), &[_, filled, limit]) = (self.owner.boxed_kind(), self.owner.words()) else {
+            return None;
+        };
+        (filled == tagged(self.start + self.len) && limit != 0).then_some((limit >> TAG_BITS) as usize)
+    }
+}
+
+/// Writes bits into the room after a position, a word at a time. What lies past them is spoilt.
+pub(crate) struct Writer {
+    /// Bit addresses.
+    at: usize,
+    limit: usize,
+}
+
+impl Writer {
+    /// Writes the low `len` bits of `value`, at most 56, if there is room.
+    #[inline(always)]
+    pub fn word(&mut self, value: u64, len: usize) -> Option<()> {
+        (len <= 56 && self.at + len <= self.limit).then(|| {
+            let (byte, used) = ((self.at / 8) as *mut u8, self.at % 8);
+            // SAFETY: the room is padded, and the bits before the position are kept.
+            unsafe {
+                let kept = if used == 0 { 0 } else { u64::from(*byte >> (8 - used)) << (64 - used) };
+                *byte.cast() = (kept | value << 8 << (56 - len) >> used).to_be_bytes();
+            }
+            self.at += len;
+        })
+    }
+
+    /// Writes `bits` if there is room, and both they and the position are at a whole byte.
+    #[inline(always)]
+    pub fn bits(&mut self, bits: Bits) -> Option<()> {
+        ((self.at | bits.start).is_multiple_of(8) && self.at + bits.len <= self.limit).then(|| {
+            let (source, target, len) =
+                ((bits.start / 8) as *const u8, (self.at / 8) as *mut u8, bits.byte_len());
+            // SAFETY: both are padded, and the source ends where the room starts at the latest.
+            unsafe {
+                if bits.len > MAX_HEAP_BITS {
+                    target.copy_from(source, len);
+                } else {
+                    (0..len)
+                        .step_by(8)
+                        .for_each(|at| *target.add(at).cast::<[u8; 8]>() = *source.add(at).cast());
+                }
+            }
+            self.at += bits.len;
+        })
+    }
+}
+
+impl Heap {
+    /// An empty binary with room to append `bytes` in place.
+    pub fn appendable(&self, bytes: usize) -> Term<'_> {
+        self.slice(Kind::Slice, self.append_buffer(bytes))
+    }
+
+    fn append_buffer(&self, capacity: usize) -> Bits<'_> {
+        self.charge(capacity / BYTES_PER_REDUCTION);
+        let mut bytes = Vec::<u8>::with_capacity(capacity + PADDING);
+        let start = bytes.as_mut_ptr() as usize * 8;
+        let owner =
+            self.counted(Kind::Buffer, Shared::bytes(bytes), [tagged(start), tagged(start + capacity * 8)]);
+        Bits { start, len: 0, owner }
+    }
+
+    /// `base` followed by `extra` bits, which `fill` writes from the given bit offset. If `base` came
+    /// from this function and nothing has been appended to it yet, its bytes are not copied.
+    #[inline]
+    pub fn append<'p>(
+        &'p self,
+        base: Bits<'p>,
+        extra: usize,
+        fill: impl FnOnce(&mut [u8], usize),
+    ) -> Term<'p> {
+        let in_place = base.append_limit().is_some_and(|limit| base.start + base.len + extra <= limit);
+        let mut bits = if in_place { base } else { self.with_room(base, extra) };
+        let end = bits.start + bits.len;
+        bits.len += extra;
+        // SAFETY: the buffer has room up to its limit, and only this heap's object may write past what
+        // is filled. No bitstring covers the bits that change.
+        unsafe {
+            address_in(bits.owner.bits()).add(field::BUFFER_FILLED).write(tagged(end + extra));
+            fill(
+                std::slice::from_raw_parts_mut((end / 8) as *mut u8, (end % 8 + extra).div_ceil(8)),
+                end % 8,
+            );
+        }
+        self.slice(Kind::Slice, bits)
+    }
+
+    #[cold]
+    fn with_room<'p>(&'p self, base: Bits<'p>, extra: usize) -> Bits<'p> {
+        let buffer = self.append_buffer(((base.len + extra).div_ceil(8) * 2).max(FIRST_APPEND_BYTES));
+        // SAFETY: the new buffer is larger than `base`, and nothing else refers to it.
+        base.copy_to(
+            unsafe { std::slice::from_raw_parts_mut((buffer.start / 8) as *mut u8, base.byte_len()) },
+            0,
+        );
+        Bits { len: base.len, ..buffer }
+    }
+
+    /// `base` followed by what `write` writes, in one pass. `None` if `write` gives up, or if the result
+    /// neither fits in `base`'s buffer nor on the heap.
+    #[inline(always)]
+    pub(crate) fn write_bits<'p>(
+        &'p self,
+        base: Option<Bits<'p>>,
+        write: impl FnOnce(&mut Writer) -> Option<()>,
+    ) -> Option<Term<'p>> {
+        const WORDS: usize = 2 + heap_bits_size(MAX_HEAP_BITS);
+        let in_buffer = base.filter(|base| !base.is_on_heap() || base.len == 0);
+        let (object, mut writer) = match in_buffer {
+            Some(base) => (
+                address_in(base.owner.bits()),
+                Writer { at: base.start + base.len, limit: base.append_limit()? },
+            ),
+            None => {
+                let object = self.peek(WORDS)?;
+                let at = object.wrapping_add(field::HEAP_BYTES) as usize * 8;
+                let mut writer = Writer { at, limit: at + MAX_HEAP_BITS };
+                base.map_or(Some(()), |base| writer.bits(base))?;
+                (object, writer)
+            }
+        };
+        write(&mut writer)?;
+        // SAFETY: `object` is this heap's buffer, or the room that was peeked at and is now allocated.
+        unsafe {
+            if let Some(base) = in_buffer {
+                object.add(field::BUFFER_FILLED).write(tagged(writer.at));
+                return Some(self.slice(Kind::Slice, Bits { len: writer.at - base.start, ..base }));
+            }
+            let len = MAX_HEAP_BITS - (writer.limit - writer.at);
+            assert_eq!(self.allocate(1 + heap_bits_size(len)), object);
+            object.cast::<[u64; 2]>().write([Kind::HeapBits.header(heap_bits_size(len)), tagged(len)]);
+            Some(Term::from_bits(object as u64 | TAG_BOXED))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_append_to_the_same_base_leaves_the_first_alone() {
+        let heap = Heap::new();
+        let push = |base: Term<'_>, byte| {
+            let bytes = heap.append(base.as_bits().unwrap(), 8, |target, _| target[0] = byte).as_bytes();
+            bytes.unwrap().into_owned()
+        };
+        let base = heap.append(heap.binary(b"a").as_bits().unwrap(), 8, |target, _| target[0] = b'b');
+        let first = heap.append(base.as_bits().unwrap(), 8, |target, _| target[0] = b'c');
+        assert_eq!(push(base, b'd'), b"abd");
+        assert_eq!(*first.as_bytes().unwrap(), *b"abc");
+    }
+}
