@@ -3,8 +3,8 @@
 -export([run/0]).
 
 run() ->
-    [stream(), selecting(), turns(), datagrams(), descriptors(), options(), ownership(), refusals(),
-     interfaces(), names()].
+    [stream(), selecting(), turns(), datagrams(), unreachable(), descriptors(),
+     options(), ownership(), refusals(), interfaces(), names()].
 
 bound(Type) ->
     {ok, Socket} = socket:open(inet, Type),
@@ -74,6 +74,14 @@ datagrams() ->
     {ok, {From, One}} = socket:recvfrom(B),
     {ok, #{addr := From, iov := Two, flags := Flags, ctrl := Items}} = socket:recvmsg(B, 2, 0, [], 5000),
     [One, Two, Flags, [{Level, Type, sorted(Value)} || #{level := Level, type := Type, value := Value} <- Items]].
+
+unreachable() ->
+    {{Socket, _}, {Closed, Address}} = {bound(dgram), bound(dgram)},
+    ok = socket:close(Closed),
+    ok = socket:setopt(Socket, {ip, recverr}, true),
+    ok = socket:sendto(Socket, "x", Address),
+    {ok, #{ctrl := [#{type := recverr, value := Error}]}} = socket:recvmsg(Socket, [errqueue], 5000),
+    sorted(Error).
 
 descriptors() ->
     Address = #{family => local, path => iolist_to_binary([0, "net_socket", os:getpid()])},

@@ -1,11 +1,12 @@
 //! Control messages as the maps of the `socket` module.
 
-use super::names::{LEVELS, SERVICE_TYPES};
+use super::names::{LEVELS, Names, SERVICE_TYPES};
 use super::{field, record, sockaddr};
 use crate::address::{Address, ip_term};
+use crate::posix::{Errno, error_name};
 use crate::sys::net;
 use libc::{IPPROTO_IP as IP, IPPROTO_IPV6 as IPV6, SOL_SOCKET as SOCKET};
-use purlin_term::{Atom, Heap, Term};
+use purlin_term::{Atom, Heap, Term, atom};
 
 const KINDS: [(i32, i32, &str); 12] = [
     (SOCKET, libc::SCM_RIGHTS, "rights"),
@@ -21,6 +22,35 @@ const KINDS: [(i32, i32, &str); 12] = [
     (IPV6, libc::IPV6_PKTINFO, "pktinfo"),
     (IPV6, libc::IPV6_RECVERR, "recverr"),
 ];
+
+const ERROR_ORIGINS: Names = Names(&[
+    ("none", 0),
+    ("local", 1),
+    ("icmp", 2),
+    ("icmp6", 3),
+    ("txstatus", 4),
+    ("zerocopy", 5),
+    ("txtime", 6),
+]);
+const ICMP_KINDS: Names = Names(&[("dest_unreach", 3), ("time_exceeded", 11)]);
+const ICMP6_KINDS: Names = Names(&[("dest_unreach", 1), ("pkt_toobig", 2), ("time_exceeded", 3)]);
+const ICMP_CODES: Names = Names(&[
+    ("net_unreach", 0),
+    ("host_unreach", 1),
+    ("port_unreach", 3),
+    ("frag_needed", 4),
+    ("net_unknown", 6),
+    ("host_unknown", 7),
+]);
+const ICMP6_CODES: Names = Names(&[
+    ("noroute", 0),
+    ("adm_prohibited", 1),
+    ("not_neighbour", 2),
+    ("addr_unreach", 3),
+    ("port_unreach", 4),
+    ("policy_fail", 5),
+    ("reject_route", 6),
+]);
 
 pub fn encode<'p>(heap: &'p Heap, ancillary: &[u8]) -> Term<'p> {
     heap.list(net::ancillary_items(ancillary).map(|(level, kind, data)| {
@@ -50,8 +80,36 @@ fn value<'p>(heap: &'p Heap, level: i32, name: &str, data: &[u8]) -> Option<Term
             heap,
             [("addr", ip_term(heap, (*data.first_chunk::<16>()?).into())), ("ifindex", int(16)?)],
         ),
+        (_, "recverr") => extended_error(heap, data)?,
         _ => return None,
     })
+}
+
+/// A `sock_extended_err`, with the address that follows it.
+fn extended_error<'p>(heap: &'p Heap, data: &[u8]) -> Option<Term<'p>> {
+    let (&[_, _, _, _, origin, kind, code, ..], offender) = data.split_first_chunk::<16>()?;
+    let (kinds, codes) = match origin {
+        libc::SO_EE_ORIGIN_ICMP => (ICMP_KINDS, ICMP_CODES),
+        libc::SO_EE_ORIGIN_ICMP6 => (ICMP6_KINDS, ICMP6_CODES),
+        _ => (Names(&[]), Names(&[])),
+    };
+    let kind = kinds.term(kind.into());
+    let code = if kind == atom!(dest_unreach) { codes.term(code.into()) } else { heap.term(code) };
+    let offender = offender
+        .split_first_chunk()
+        .and_then(|(family, body)| Address::new(u16::from_ne_bytes(*family).into(), &[body]))
+        .map_or(Term::UNDEFINED, |address| sockaddr::encode(heap, &address));
+    let error = Some(net::native_int(data)).filter(|code| (1..4096).contains(code));
+    let fields = [
+        ("error", error.map_or(atom!(unknown), |code| error_name(Errno::from_raw_os_error(code))).into()),
+        ("origin", ERROR_ORIGINS.term(origin.into())),
+        ("type", kind),
+        ("code", code),
+        ("info", heap.term(net::native_int(&data[8..]))),
+        ("data", heap.term(net::native_int(&data[12..]))),
+        ("offender", offender),
+    ];
+    Some(record(heap, fields))
 }
 
 pub fn decode(items: Term) -> Option<Vec<u8>> {

@@ -7,8 +7,10 @@ use purlin_runtime::{Context, bif};
 use purlin_term::{Atom, Error, Handle, Heap, Map, Result, Term, atom};
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
+type Filter = fn(&Socket) -> bool;
+
 /// Each counter of open sockets, with those that it counts.
-const CENSUS: [(&str, fn(&Socket) -> bool); 11] = [
+const CENSUS: [(&str, Filter); 11] = [
     ("num_sockets", |_| true),
     ("num_dinet", |socket| socket.family == libc::AF_INET),
     ("num_dinet6", |socket| socket.family == libc::AF_INET6),

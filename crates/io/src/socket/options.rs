@@ -195,6 +195,10 @@ fn get<'p>(cx: &'p Context, socket: Handle<Socket>, level: Term<'p>, option: i32
         }
         let level = level_number(level)?;
         let form = form_of(level, option)?;
+        // Protocol zero is `ip` only where there is IP.
+        if (socket.socket.family, level, option) == (libc::AF_UNIX, libc::SOL_SOCKET, libc::SO_PROTOCOL) {
+            return ok(cx, atom!(default));
+        }
         let mut room = vec![0; form.size().ok_or(Failure::Invalid(atom!(socket_option)))?];
         ok(cx, form.encode(cx, net::get_option(socket.fd()?, level, option, &mut room)?))
     })

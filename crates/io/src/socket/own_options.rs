@@ -69,9 +69,9 @@ impl Locked<'_> {
             DEBUG => settings.debugs = value.as_bool().ok_or_else(bad_value)?,
             REPORT_WRAPS => settings.reports_wraps = value.as_bool().ok_or_else(bad_value)?,
             USE_REGISTRY => {
-                let is_listed = value.as_bool().ok_or_else(bad_value)?;
-                if std::mem::replace(&mut settings.uses_registry, is_listed) != is_listed {
-                    self.tell_registry(is_listed);
+                value.as_bool().filter(|&is_listed| is_listed).ok_or_else(bad_value)?;
+                if !std::mem::replace(&mut settings.uses_registry, true) {
+                    self.tell_registry(true);
                 }
             }
             READ_SIZE => {

@@ -280,6 +280,9 @@ fn send_message<'p>(
         let mut message = Outgoing::of_vector(vector, flags).ok_or(Failure::Invalid(atom!(iov)))?;
         message.to =
             field(header, "addr").map(sockaddr::decode).transpose().or(Err(Failure::Invalid(atom!(addr))))?;
+        if message.has_more && socket.socket.kind != libc::SOCK_STREAM {
+            return Err(Failure::Invalid(atom!(iov)));
+        }
         if let Some(items) = field(header, "ctrl") {
             message.ancillary = ancillary::decode(items).ok_or(Failure::Invalid(atom!(ctrl)))?;
         }

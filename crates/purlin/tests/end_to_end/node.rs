@@ -52,3 +52,12 @@ fn flags_have_the_effect_that_they_have_on_stock() {
         assert_eq!(ours, theirs, "{flags}");
     }
 }
+
+#[test]
+fn halting_does_not_wait_for_output_that_the_node_itself_has_not_read() {
+    let send = "begin {ok, Listener} = gen_tcp:listen(0, [{ip, loopback}, {active, false}]),
+        {ok, {Host, Port}} = inet:sockname(Listener), {ok, Socket} = gen_tcp:connect(Host, Port, []),
+        {ok, _} = gen_tcp:accept(Listener), ok = gen_tcp:send(Socket, <<0:32000000/unit:8>>),
+        {queue_size, Queued} = erlang:port_info(Socket, queue_size), Queued > 0 end";
+    assert_eq!(evaluate(&mut purlin("erl"), send), "true");
+}

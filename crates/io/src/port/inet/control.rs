@@ -85,6 +85,7 @@ impl Inet<'_> {
     fn serve(&mut self, caller: Pid, operation: u32, request: &mut Reader, reply: &mut Vec<u8>) -> Outcome {
         let (phase, is_stream) = (self.state.phase, !self.is_datagram);
         match operation {
+            _ if self.state.output.is_orphan => Err(Errno::INVAL)?,
             SET_OPTIONS => self.set_options(request)?,
             GET_OPTIONS => self.get_options(request, reply)?,
             OPEN => self.open(request)?,

@@ -15,7 +15,7 @@ use purlin_term::{Atom, Heap, Pid, Term, atom};
 use std::io::IoSlice;
 
 /// The fewest datagrams that one socket may read before others get a turn.
-const TURN: u32 = 32;
+const TURN: u32 = 16;
 
 impl Inet<'_> {
     /// Fixes the peer, or with no address frees it.

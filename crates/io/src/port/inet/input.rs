@@ -16,6 +16,7 @@ use std::cell::Cell;
 const READ_SIZE: usize = 64 * 1024;
 /// The bytes that one socket may read before others get a turn.
 const TURN_BYTES: usize = 256 * 1024;
+const LARGEST_SHARED_BUFFER: usize = 4 * 1024 * 1024;
 /// The most that one `recv` may ask for.
 const LONGEST_REQUEST: usize = 64 * 1024 * 1024;
 
@@ -33,7 +34,7 @@ pub fn with_buffer<T>(action: impl FnOnce(&mut Vec<u8>) -> T) -> T {
 }
 
 fn give_back(mut buffer: Vec<u8>) {
-    if buffer.capacity() <= 4 * READ_SIZE {
+    if buffer.capacity() <= LARGEST_SHARED_BUFFER {
         buffer.clear();
         SHARED_BUFFER.set(buffer);
     }
@@ -200,7 +201,7 @@ impl Inet<'_> {
                     Err(NoPacket::More(Some(input.wanted)))
                 }
             }
-            (PacketType::Raw, len @ 1..) => Ok(len.min(framing.line_length)),
+            (PacketType::Raw, len @ 1..) if self.is_active() => Ok(len.min(framing.line_length)),
             (_, 0) => Err(NoPacket::More(None)),
             _ => framing.packet_len(input.unread()),
         }

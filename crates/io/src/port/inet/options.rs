@@ -49,7 +49,7 @@ const NON_BLOCKING_SEND: u8 = 50;
 const DEBUG: u8 = 99;
 
 /// The largest value that `getopts` may ask for with `raw`.
-const LONGEST_RAW: usize = 64 * 1024;
+const LONGEST_RAW: usize = 63 * 1024;
 const LONGEST_DATAGRAM: u32 = 64 * 1024;
 
 /// By the number that `prim_inet` gives each.

@@ -37,7 +37,7 @@ pub struct Output {
     /// How to shut down once all is written.
     shutdown: Option<i32>,
     /// The port has ended, and the socket closes once all is written.
-    is_orphan: bool,
+    pub is_orphan: bool,
     /// A write has failed where that could not be reported.
     failure: Option<Errno>,
     /// Counts it in `Unwritten` for as long as it has a queue.
@@ -59,7 +59,14 @@ struct Unwritten(AtomicUsize);
 
 /// Waits until every socket, open or closed, has written what it was given.
 pub fn flush_all(node: &Node) {
-    reactor::serve_while(node, || node.state::<Unwritten>().0.load(Relaxed) > 0);
+    let is_needed = || node.state::<Unwritten>().0.load(Relaxed) > 0;
+    if is_needed() {
+        // A peer in this node will never read again, so it has to close.
+        for port in node.ports() {
+            Socket::of(&port).inspect(|socket| socket.with(&port, |inet| inet.finish_output()));
+        }
+        reactor::serve_while(node, is_needed);
+    }
 }
 
 impl Output {
