@@ -25,4 +25,3 @@ pub use erlang::process::{
     NodeEvent, Replies, announce_node, is_distributed, monitor_options, priority_option, spawn_options,
 };
 pub use erlang::system_info::Taints;
-pub use erlang::time::{next_now, timestamp_of};

@@ -264,4 +264,17 @@ pub struct SafePoint {
     pub handler: Option<u32>,
     /// The operand of the last `line` instruction.
     pub line: u32,
+    /// At the poll that starts a function: where its arguments are.
+    pub entry: Option<Box<ArgumentPlaces>>,
+}
+
+pub type ArgumentPlaces = SmallVec<[ArgumentPlace; 4]>;
+
+/// Where a function has one of its arguments as it starts.
+#[derive(Clone, Copy, Debug)]
+pub enum ArgumentPlace {
+    Register(u8),
+    Slot(u16),
+    /// Only nonsense code leaves one so.
+    Unset,
 }

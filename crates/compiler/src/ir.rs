@@ -162,6 +162,8 @@ pub enum Op {
     Argument(u16),
     /// Counts a reduction. A safe point where the process may be switched out.
     Poll,
+    /// The `Poll` that starts a function. Its operands are the arguments, which a tracer may read there.
+    Enter,
     /// A safe point after which `HEAP_SLACK` words may be allocated.
     HeapCheck,
     OwnPid,
@@ -258,7 +260,7 @@ impl Op {
     pub fn register_operands(self) -> usize {
         use Op::*;
         match self {
-            Allocate(_) | Native | BuildFields { .. } | Call { .. } | TailCall(_) | Return => 0,
+            Enter | Allocate(_) | Native | BuildFields { .. } | Call { .. } | TailCall(_) | Return => 0,
             UpdateRecord { .. } => 1,
             _ => 2,
         }

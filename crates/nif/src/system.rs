@@ -5,8 +5,9 @@ use crate::env::Env;
 use crate::library::{SharedObject, symbol};
 use crate::node;
 use crate::threads::{ThreadKind, enif_thread_type};
-use purlin_builtins::{next_now, next_unique_integer, timestamp_of};
+use purlin_builtins::next_unique_integer;
 use purlin_runtime::clock;
+use purlin_runtime::clock::timestamp_of;
 use rustix::time::{ClockId, clock_gettime};
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::sync::LazyLock;
@@ -68,7 +69,7 @@ twice_named! {
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_now_time(env: &Env) -> CTerm {
-    env.make(next_now(node()))
+    env.make(node().now())
 }
 
 #[unsafe(no_mangle)]

@@ -6,11 +6,12 @@ use crate::idle::Idleness;
 use crate::machine::{Resume, Stack};
 use crate::mailbox::Mailbox;
 use crate::threads::ThreadRecord;
+use crate::trace::Private;
 use crate::{Context, Subnode};
 use purlin_term::gc::OldSpace;
 use purlin_term::{Atom, Held, OwnedTerm, Result, Term, atom};
 use smallvec::SmallVec;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 pub struct Body {
     pub(crate) stack: Stack,
@@ -29,6 +30,7 @@ pub struct Body {
     pub(crate) minor_collections: u32,
     /// Whether its settings have a `max_heap_size`.
     pub(crate) has_heap_limit: Cell<bool>,
+    pub(crate) trace: OnceCell<Box<RefCell<Private>>>,
     /// What the node's total counts for it.
     counted_bytes: usize,
     counted_by: Option<&'static ThreadRecord>,
@@ -67,6 +69,7 @@ impl Body {
             error_handler: Cell::new(atom!(error_handler)),
             minor_collections: 0,
             has_heap_limit: Cell::new(false),
+            trace: OnceCell::new(),
             counted_bytes: 0,
             counted_by: None,
         }))
@@ -115,17 +118,21 @@ impl Context {
 
     /// How many of the running process's frames wait inside a `try` or `catch`.
     pub fn catch_level(&self) -> usize {
-        self.frames().filter(|frame| frame.record.handler(frame.return_address).is_some()).count()
+        self.calls().filter(|frame| frame.record.handler(frame.return_address).is_some()).count()
     }
 
     /// As `process_info(_, garbage_collection_info)`.
     pub fn collection_info(&self) -> Term<'_> {
+        self.list(self.collection_sizes())
+    }
+
+    pub(crate) fn collection_sizes(&self) -> [(Atom, usize); 11] {
         let (sizes, old) = (self.sizes(), &self.body().old);
         let shared: usize = self.held().iter().map(|held| held.bytes / 8).sum();
         let (old_shared, least_shared) =
             (old.shared_bytes() / 8, self.process().settings().min_bin_vheap_size);
         let young_shared = shared.saturating_sub(old_shared);
-        self.list([
+        [
             (atom!(old_heap_block_size), sizes.old),
             (atom!(heap_block_size), sizes.young + sizes.stack_capacity),
             // Fragments are part of the young heap, and whatever survives is old at once.
@@ -138,7 +145,7 @@ impl Context {
             (atom!(bin_vheap_block_size), young_shared.max(least_shared)),
             (atom!(bin_old_vheap_size), old_shared),
             (atom!(bin_old_vheap_block_size), old_shared.max(least_shared)),
-        ])
+        ]
     }
 
     pub fn error_handler(&self) -> Atom {

@@ -1,7 +1,24 @@
 //! The node's clocks. The time offset is fixed at the first reading.
 
+use crate::Node;
+use purlin_term::layout::SMALL_MIN;
 use rustix::time::{ClockId, clock_gettime};
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+/// Where unique integers start unless they must be positive.
+pub const FIRST_UNIQUE: i64 = SMALL_MIN / 2;
+
+/// Megaseconds, seconds and microseconds.
+pub type Timestamp = (i64, i64, i64);
+
+/// The last values of the sequences that never repeat.
+#[derive(Default)]
+struct Sequences {
+    now_micros: AtomicI64,
+    integers: AtomicI64,
+}
 
 struct Origin {
     monotonic: i64,
@@ -46,4 +63,22 @@ pub fn time_offset() -> i64 {
 #[inline]
 pub fn system_nanos() -> i64 {
     monotonic_nanos() + time_offset()
+}
+
+pub fn timestamp_of(micros: i64) -> Timestamp {
+    (micros / 1_000_000_000_000, micros / 1_000_000 % 1_000_000, micros % 1_000_000)
+}
+
+impl Node {
+    /// As `erlang:now/0`.
+    pub fn now(&self) -> Timestamp {
+        let last = &self.state::<Sequences>().now_micros;
+        last.fetch_max(system_nanos() / 1000 - 1, Relaxed);
+        timestamp_of(last.fetch_add(1, Relaxed) + 1)
+    }
+
+    /// The next of the strictly monotonic integers, counted from zero.
+    pub fn next_monotonic_integer(&self) -> i64 {
+        self.state::<Sequences>().integers.fetch_add(1, SeqCst)
+    }
 }

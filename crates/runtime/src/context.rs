@@ -8,6 +8,7 @@ use crate::persistent::PersistentCache;
 use crate::process::Process;
 use crate::scheduler::Worker;
 use crate::threads::ThreadRecord;
+use crate::trace::Watch;
 use crate::{Body, Node, Subnode};
 use purlin_compiler::{ARGUMENT_REGISTERS, ContextLayout, MAX_ARGUMENTS, NATIVE_REGISTERS, Registers};
 use purlin_term::layout::FLOAT_BIAS;
@@ -254,6 +255,9 @@ impl Context {
         }
         if stop == Stop::Waiting {
             self.plan_idle_collection();
+        }
+        if self.process().is_watched(Watch::TURNS) {
+            self.trace_leaving();
         }
         let reductions = self.reductions();
         let mut body = self.body.take().expect("a process is running");

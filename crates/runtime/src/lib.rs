@@ -24,6 +24,7 @@ mod stored;
 mod sync;
 mod threads;
 mod timer;
+pub mod trace;
 
 pub use body::{Body, Sizes};
 pub use config::{Config, DumpFilter, FileNameEncoding, NameWarnings};

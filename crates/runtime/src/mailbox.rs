@@ -5,6 +5,7 @@
 
 use crate::Context;
 use crate::process::Messages;
+use crate::trace::Watch;
 use purlin_term::{Term, Word};
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -82,7 +83,7 @@ impl Mailbox {
     fn see_next(&mut self, cx: &Context) -> Option<Word> {
         let message = match self.unseen.as_mut().and_then(Iterator::next) {
             Some(message) => message,
-            None => self.unseen.insert(cx.process().take_messages()).next()?,
+            None => self.unseen.insert(cx.fetch_messages()).next()?,
         };
         let word = message.move_to(cx).word();
         self.seen.push_back(word);
@@ -92,7 +93,7 @@ impl Mailbox {
 
     /// Stops at the inbox's present end, so that fast senders cannot keep it here.
     fn see_all(&mut self, cx: &Context) {
-        for message in self.unseen.take().into_iter().flatten().chain(cx.process().take_messages()) {
+        for message in self.unseen.take().into_iter().flatten().chain(cx.fetch_messages()) {
             if message.header().has_priority() {
                 self.insert_priority(message.move_to(cx).word());
             } else {
@@ -148,6 +149,21 @@ impl Context {
         let mut mailbox = self.body().mailbox.borrow_mut();
         self.window.close(&mut mailbox);
         mailbox
+    }
+
+    #[inline]
+    fn fetch_messages(&self) -> Messages {
+        let messages = self.process().take_messages();
+        if self.process().is_watched(Watch::ARRIVALS) {
+            self.trace_arrivals(&messages);
+        }
+        messages
+    }
+
+    /// The message that the `receive` in progress is about to take.
+    pub(crate) fn matched_message(&self) -> Option<Term<'_>> {
+        let mailbox = self.mailbox();
+        mailbox.seen.get(mailbox.cursor).map(|&word| self.rooted(word))
     }
 
     /// The message that the `receive` in progress has come to.

@@ -13,6 +13,7 @@ use crate::reclaim::Reclaimer;
 use crate::scheduler::Schedulers;
 use crate::state::States;
 use crate::threads::Threads;
+use crate::trace::Tracing;
 use purlin_term::{Atom, Callee, Host, Lambda, NodeName, Result};
 use std::any::Any;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -33,6 +34,7 @@ pub struct Node {
     pub(crate) threads: Threads,
     pub(crate) reclaimer: Reclaimer,
     pub(crate) deferred: Deferred,
+    pub(crate) tracing: Tracing,
     states: States,
 }
 
@@ -69,6 +71,7 @@ impl Node {
             threads: Threads::default(),
             reclaimer: Reclaimer::default(),
             deferred: Deferred::default(),
+            tracing: Tracing::default(),
             config,
         })))
     }

@@ -23,7 +23,7 @@ mod statistics;
 mod system_flag;
 pub(crate) mod system_info;
 pub(crate) mod time;
-mod tracing;
+pub(crate) mod tracing;
 mod tuples;
 mod types;
 mod unsupported;

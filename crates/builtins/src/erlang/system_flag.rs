@@ -3,6 +3,7 @@
 use super::multi_scheduling;
 use super::process::flags::{set_setting, setting};
 use purlin_runtime::process::Settings;
+use purlin_runtime::trace::SessionId;
 use purlin_runtime::{Context, Node, bif};
 use purlin_term::{Atom, Error, Pid, Result, Term, atom};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -12,7 +13,6 @@ const MAX_BACKTRACE_DEPTH: usize = 64;
 /// The flags that only Erlang code acts on.
 #[derive(Default)]
 pub struct Flags {
-    pub trace_control_word: AtomicU32,
     /// Zero until it is set.
     request_limit: AtomicU32,
     /// Zero until it is set.
@@ -48,7 +48,7 @@ fn system_flag<'p>(cx: &'p Context, flag: Atom, value: Term<'p>) -> Result<Term<
         "fullsweep_after" | "min_heap_size" | "min_bin_vheap_size" | "max_heap_size" => {
             set_process_default(cx, flag, value)?
         }
-        "trace_control_word" => cx.term(flags.trace_control_word.swap(value.decode()?, Relaxed)),
+        "trace_control_word" => cx.term(node.set_control_word(SessionId::LEGACY, value.decode()?)),
         "outstanding_system_requests_limit" => {
             let limit =
                 value.decode().ok().filter(|limit| (1..1 << 27).contains(limit)).ok_or(Error::Badarg)?;
@@ -65,15 +65,17 @@ fn system_flag<'p>(cx: &'p Context, flag: Atom, value: Term<'p>) -> Result<Term<
             return Err(cx.tail_call(atom!(erts_internal), atom!(system_flag_scheduler_wall_time), &[value]));
         }
         "time_offset" if value == atom!(finalize) => atom!("final").into(),
+        "reset_seq_trace" => {
+            node.reset_tokens();
+            Term::TRUE
+        }
+        "sequential_tracer" => super::tracing::set_sequential_tracer(cx, value)?,
         // These ask for the state that the node is always in.
-        "reset_seq_trace" => Term::TRUE,
-        "sequential_tracer" | "microstate_accounting" if value == Atom::FALSE => Term::FALSE,
+        "microstate_accounting" if value == Atom::FALSE => Term::FALSE,
         "scheduler_bind_type" if value == atom!(unbound) => value,
-        "sequential_tracer"
-        | "microstate_accounting"
-        | "scheduler_bind_type"
-        | "cpu_topology"
-        | "erts_alloc" => return Err(cx.not_implemented((atom!(system_flag), flag))),
+        "microstate_accounting" | "scheduler_bind_type" | "cpu_topology" | "erts_alloc" => {
+            return Err(cx.not_implemented((atom!(system_flag), flag)));
+        }
         _ => return Err(Error::Badarg),
     })
 }

@@ -53,7 +53,7 @@ fn counts<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "atom_limit" => Atom::limit(),
         "ets_count" => ets::table_count(cx.subnode()),
         "outstanding_system_requests_limit" => request_limit(node),
-        "trace_control_word" => node.state::<Flags>().trace_control_word.load(Relaxed) as usize,
+        "trace_control_word" => node.control_word(purlin_runtime::trace::SessionId::LEGACY) as usize,
         "dist_buf_busy_limit" => node.config.dist_buffer_limit,
         "creation" => node.node_name().creation as usize,
         "context_reductions" => SLICE as usize,
@@ -233,7 +233,12 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "dist_ctrl" => {
             return Some(cx.list(cx.node().remote().into_iter().flat_map(|remote| remote.controllers())));
         }
-        "sequential_tracer" => return Some(cx.term((atom!(sequential_tracer), false))),
+        "sequential_tracer" => {
+            return Some(cx.term((
+                atom!(sequential_tracer),
+                super::tracing::tracer_or_false(cx.node().sequential_tracer()),
+            )));
+        }
         // The C library's allocator is not in use, nor any of BEAM's.
         "allocator" => return Some(cx.term((Atom::UNDEFINED, Term::NIL, Term::NIL, Term::NIL))),
         "c_compiler_used" => return Some(cx.term((Atom::UNDEFINED, Atom::UNDEFINED))),

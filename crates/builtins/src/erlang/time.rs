@@ -1,13 +1,10 @@
 //! Erlang's clocks and those of the OS. The native unit is the nanosecond.
 
-use purlin_runtime::{Context, Node, bif, clock};
+use purlin_runtime::clock::{Timestamp, timestamp_of};
+use purlin_runtime::{Context, bif, clock};
 use purlin_term::{Error, Result, Term, number};
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
-
-/// Megaseconds, seconds and microseconds.
-type Timestamp = (i64, i64, i64);
 
 /// The OS's wall clock, in whole seconds.
 pub fn os_seconds() -> i64 {
@@ -70,11 +67,6 @@ fn time_unit() -> i64 {
     NANOS_PER_SECOND
 }
 
-/// Microseconds in the form of `erlang:timestamp/0`.
-pub fn timestamp_of(micros: i64) -> Timestamp {
-    (micros / 1_000_000_000_000, micros / 1_000_000 % 1_000_000, micros % 1_000_000)
-}
-
 #[bif(erlang:timestamp/0, effect = Reads, needs = Nothing)]
 fn timestamp() -> Timestamp {
     timestamp_of(clock::system_nanos() / 1000)
@@ -85,18 +77,7 @@ fn os_timestamp() -> Timestamp {
     timestamp_of(clock::os_system_nanos() / 1000)
 }
 
-/// The last result of `now/0`, in microseconds.
-#[derive(Default)]
-struct LastNow(AtomicI64);
-
 #[bif(erlang:now/0, effect = Writes, needs = Nothing)]
 fn now(cx: &Context) -> Timestamp {
-    next_now(cx.node())
-}
-
-/// As `erlang:now/0`.
-pub fn next_now(node: &Node) -> Timestamp {
-    let last = &node.state::<LastNow>().0;
-    last.fetch_max(clock::system_nanos() / 1000 - 1, Relaxed);
-    timestamp_of(last.fetch_add(1, Relaxed) + 1)
+    cx.node().now()
 }

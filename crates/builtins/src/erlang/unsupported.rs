@@ -1,4 +1,4 @@
-//! The BIFs of features that Purlin lacks: tracing, native coverage, loadable drivers and BEAM's internals.
+//! The BIFs of features that Purlin lacks: tracer modules, native coverage, loadable drivers and BEAM's internals.
 
 use purlin_runtime::{Context, bif};
 use purlin_term::{Atom, Error, Result, Term, atom};
@@ -30,8 +30,6 @@ not_implemented! {
     erts_debug: breakpoint/2 disassemble/1;
     erts_debug: instructions/0 map_info/1;
     erts_debug: lcnt_clear/0 lcnt_collect/0 lcnt_control/1 lcnt_control/2;
-    erts_internal: trace/3 trace/4 trace_info/3 trace_pattern/3 trace_pattern/4;
-    erts_internal: trace_session_create/3 trace_session_destroy/1;
     erts_internal: gather_alloc_histograms/1 gather_carrier_info/1 system_check/1;
     erts_internal: check_dirty_process_code/2 dirty_process_handle_signals/1 is_process_executing_dirty/1;
     erts_trace_cleaner: send_trace_clean_signal/1;

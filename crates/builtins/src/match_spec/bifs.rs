@@ -50,9 +50,6 @@ fn match_spec_test<'p>(
     let mut matcher = Matcher::new(cx, program.spec());
     let result = matcher.run(subject).unwrap_or(Term::FALSE);
     let actions = &matcher.actions;
-    if let Some(function) = actions.unsupported {
-        return Err(cx.not_implemented((atom!(match_spec_test), function)));
-    }
     let flags = cx.list(
         [atom!(return_trace), atom!(exception_trace)].into_iter().filter(|flag| actions.flags.contains(flag)),
     );

@@ -5,10 +5,12 @@ mod compile;
 mod expression;
 mod key;
 mod run;
+mod trace;
 
 pub use compile::{Dialect, compile, compile_pattern};
 pub use key::{is_ground, keeps_key};
 pub use run::Matcher;
+pub use trace::TraceFilter;
 
 use purlin_runtime::bif::Bif;
 use purlin_term::{Atom, Heap, OwnedTerm, Resource, Term, atom};

@@ -2,6 +2,7 @@
 
 use super::{Clause, Operator, Spec, Step, Test};
 use purlin_runtime::Context;
+use purlin_runtime::trace::Site;
 use purlin_term::{Atom, Term, atom};
 use smallvec::{SmallVec, smallvec};
 
@@ -23,8 +24,8 @@ pub struct Actions<'a> {
     pub message: Option<Term<'a>>,
     /// `return_trace` and `exception_trace`.
     pub flags: Vec<Atom>,
-    /// A function that was reached and that needs tracing.
-    pub unsupported: Option<Atom>,
+    /// The traced event, if there is one.
+    pub site: Option<Site>,
 }
 
 impl<'a> Matcher<'a> {
@@ -117,7 +118,7 @@ impl<'a> Matcher<'a> {
             Operator::Or => return booleans.try_fold(false, |any, one| Some(any | one?)).map(Term::bool),
             Operator::Message => self.actions.message = operands.first().copied(),
             Operator::Flag(flag) => self.actions.flags.push(flag),
-            Operator::Trace(name) => self.actions.unsupported = Some(name),
+            Operator::Trace(name) => return super::trace::act(self.cx, self.actions.site, name, operands),
         }
         Some(Term::TRUE)
     }

@@ -90,8 +90,10 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         if !self.enter(label) {
             return;
         }
-        // A function with no call and no loop ends soon enough without counting.
-        if piece.is_loop || label == self.entry_label && self.pieces.has_calls {
+        if label == self.entry_label {
+            let arguments = self.arguments(self.function.arity.into());
+            self.emit(Op::Enter, &arguments, Exit::None, None);
+        } else if piece.is_loop {
             self.emit(Op::Poll, &[], Exit::None, None);
         }
         let mut rest = &self.code.instructions[piece.instructions.clone()];

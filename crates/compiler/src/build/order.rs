@@ -21,7 +21,6 @@ pub struct Pieces {
     /// Labels in reverse postorder, with each fall-through kept next if it can be.
     pub order: Vec<u32>,
     pub has_handlers: bool,
-    pub has_calls: bool,
 }
 
 impl Pieces {
@@ -31,7 +30,6 @@ impl Pieces {
             pieces: vec![Piece::default(); function.labels.len()],
             order: Vec::new(),
             has_handlers: false,
-            has_calls: false,
         };
         let successors = this.split(code, function.entry_label);
         this.sort(function.entry_label, &successors);
@@ -85,7 +83,7 @@ impl Pieces {
                     Call | CallOnly | CallLast | CallExt | CallExtLast | CallExtOnly | CallFun | CallFun2,
                     _,
                 )
-                | (Apply | ApplyLast, _) => self.has_calls = true,
+                | (Apply | ApplyLast, _) => {}
                 (opcode, _) => {
                     self.has_handlers |= matches!(opcode, Try | Catch);
                     let list = match operands.last() {

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::ir::Target;
-use crate::{Callable, NATIVE_REGISTERS, Registers, SAFE_POINT_SPACING};
+use crate::{ArgumentPlace, ArgumentPlaces, Callable, NATIVE_REGISTERS, Registers, SAFE_POINT_SPACING};
 use purlin_term::layout::{NONE, TAG_BOXED};
 
 impl<'a, 'm> Emitter<'a, 'm> {
@@ -18,18 +18,28 @@ impl<'a, 'm> Emitter<'a, 'm> {
         }
     }
 
-    pub(super) fn poll(&mut self, line: u32) {
+    pub(super) fn enter(&mut self, instruction: &Instruction) {
+        let place = |operand: &Use| match self.allocator.source(operand.value) {
+            Source::Place(Place::Register(register)) => ArgumentPlace::Register(register),
+            Source::Place(Place::Slot(slot)) => ArgumentPlace::Slot(slot),
+            _ => ArgumentPlace::Unset,
+        };
+        let places = self.function.operands(instruction).iter().map(place).collect();
+        self.poll(instruction.line, Some(Box::new(places)));
+    }
+
+    pub(super) fn poll(&mut self, line: u32, entry: Option<Box<ArgumentPlaces>>) {
         self.a.alu_constant(Alu::Sub, Qword, FUEL, 1);
-        self.gate_if(If::Less, Gate::Poll, line);
+        self.gate_if(If::Less, Gate::Poll, SafePoint { line, entry, ..self.allocator.safe_point() });
     }
 
     pub(super) fn heap_check(&mut self, line: u32) {
         self.a.alu(Alu::Cmp, Qword, HEAP, CONTEXT.at(self.layout.heap_limit));
-        self.gate_if(If::Above, Gate::Collect, line);
+        self.gate_if(If::Above, Gate::Collect, SafePoint { line, ..self.allocator.safe_point() });
     }
 
-    fn gate_if(&mut self, condition: If, gate: Gate, line: u32) {
-        let (point, done) = (SafePoint { line, ..self.allocator.safe_point() }, self.a.label());
+    fn gate_if(&mut self, condition: If, gate: Gate, point: SafePoint) {
+        let done = self.a.label();
         let cold = self.later(move |this| {
             this.space_safe_points();
             this.a.go_far(true, this.environment.gate(gate));

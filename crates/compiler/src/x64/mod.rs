@@ -227,7 +227,8 @@ impl<'a, 'm> Emitter<'a, 'm> {
             (Op::Return, _) => return self.a.ret(),
             (Op::TailCall(target), _) => return self.go(false, target),
             (Op::Unreachable, _) => return self.a.trap(),
-            (Op::Poll, _) => return self.poll(instruction.line),
+            (Op::Poll, _) => return self.poll(instruction.line, None),
+            (Op::Enter, _) => return self.enter(instruction),
             (Op::HeapCheck, _) => return self.heap_check(instruction.line),
             _ => {}
         }

@@ -77,6 +77,14 @@ pub fn gate(layout: ContextLayout, function: usize, keeps_floats: bool) -> Compi
     })
 }
 
+/// The code of a frame with no slots: a gate to `on_return`, whose handler is a gate to `on_raise`.
+pub fn watching_frame(layout: ContextLayout, on_return: usize, on_raise: usize) -> Compiled {
+    let mut frame = gate(layout, on_return, false);
+    frame.safe_points.push(SafePoint { handler: Some(frame.code.len() as u32), ..SafePoint::default() });
+    frame.code.extend(gate(layout, on_raise, false).code);
+    frame
+}
+
 /// `extern "C" fn(&mut Context, address)`: goes on as a gate does, and returns when `leave` is reached.
 pub fn enter(layout: ContextLayout) -> Compiled {
     assemble(|a| {

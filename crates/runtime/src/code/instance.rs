@@ -100,6 +100,12 @@ impl Instance {
         Mfa { module: self.name(), function: self.atoms[function.name as usize], arity: function.arity }
     }
 
+    /// Each function, and whether it is exported.
+    pub fn functions(&self) -> impl Iterator<Item = (Mfa, bool)> {
+        let all = (0..self.beam.functions.len() as u32).map(|number| self.function(number));
+        all.map(|mfa| (mfa, self.exported(mfa.function, mfa.arity).is_some()))
+    }
+
     pub(super) fn import(&self, number: u32) -> Mfa {
         let import = &self.beam.imports[number as usize];
         let [module, function] = [import.module, import.function].map(|atom| self.atoms[atom as usize]);

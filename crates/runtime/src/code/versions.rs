@@ -39,6 +39,8 @@ pub enum Refusal {
 
 pub(crate) enum Link {
     Code(usize),
+    /// The function has a global trace pattern, so its record stays unlinked.
+    Traced(usize),
     /// The lambda's code is being purged, which may yet be called off.
     Purging,
     NotLoaded,
@@ -57,6 +59,7 @@ impl Versions {
 
     fn replace_current(&mut self, node: &Node, instance: Option<Arc<Instance>>) {
         self.unlink(node);
+        node.trace_new_version(self.current.as_deref(), instance.as_deref());
         if let Some(replaced) = std::mem::replace(&mut self.current, instance) {
             self.old = Some(replaced);
         }
@@ -89,6 +92,11 @@ impl Versions {
 }
 
 impl Code {
+    /// Sends the next call through each of the module's records to `link`.
+    pub fn unlink(&self, node: &Node, module: Atom) {
+        self.modules.write().get_mut(&module).into_iter().for_each(|versions| versions.unlink(node));
+    }
+
     /// Compiles what `callee` stands for, and points it there.
     pub fn link(&self, node: &'static Node, callee: &'static Callee) -> Result<Link> {
         loop {
@@ -105,6 +113,9 @@ impl Code {
             if let Some(versions) = self.modules.write().get_mut(&callee.module)
                 && versions.target(callee).is_ok_and(|(now, _)| Arc::ptr_eq(now, &instance))
             {
+                if callee.lambda.is_none() && node.is_traced_globally(instance.function(number)) {
+                    return Ok(Link::Traced(address));
+                }
                 if callee.address.load(Relaxed) != address {
                     callee.address.store(address, Release);
                     versions.linked.push(callee);
@@ -285,7 +296,7 @@ impl Node {
 impl Context {
     /// The version of the module whose code has called the running BIF.
     pub fn calling_version(&self) -> Option<CallingVersion> {
-        let frame = self.frames().next()?;
+        let frame = self.calls().next()?;
         let (trial, current, old) =
             self.subnode().with_versions(frame.record.origin.mfa.module, |versions| {
                 (versions.trial.clone(), versions.current.clone(), versions.old.clone())

@@ -4,6 +4,7 @@
 use super::{Machine, Resume, Stack};
 use crate::dictionary::Dictionary;
 use crate::mailbox::Mailbox;
+use crate::trace::Watch;
 use crate::{Body, Context};
 use purlin_compiler::Registers;
 use purlin_term::gc::{Generation, OldSpace, Roots};
@@ -61,7 +62,16 @@ impl Context {
     }
 
     /// Collects the running process's heap.
+    #[inline]
     pub fn collect(&mut self, major: bool) {
+        if self.process().is_watched(Watch::COLLECTIONS) {
+            self.collect_traced(major)
+        } else {
+            self.collect_untraced(major)
+        }
+    }
+
+    pub(crate) fn collect_untraced(&mut self, major: bool) {
         let (verify, thread) = (self.node().config.gc_stress, self.thread);
         let (young, old, mut roots) = self.heaps_and_roots();
         let examined = young.used_words() + if major { old.words() } else { 0 };

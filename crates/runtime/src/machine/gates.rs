@@ -7,6 +7,7 @@ use super::{Class, Resume};
 use crate::bif::{Argument, Outcome};
 use crate::code::{Entry, Foreign, Instance, Link, Mfa};
 use crate::context::BUSY_ALLOWANCE;
+use crate::trace::{Route, Watch};
 use crate::{Context, scheduler};
 use purlin_compiler::{ARGUMENT_REGISTERS, NATIVE_REGISTERS};
 use purlin_term::layout::NONE;
@@ -17,6 +18,9 @@ pub type Function = extern "C" fn(&mut Context) -> usize;
 
 pub extern "C" fn poll(cx: &mut Context) -> usize {
     cx.resume_at_safe_point();
+    if cx.process().is_watched(Watch::CALLS) {
+        cx.trace_entry();
+    }
     cx.pause()
 }
 
@@ -77,6 +81,10 @@ pub extern "C" fn resolve(cx: &mut Context) -> usize {
     let callee = &cx.called_entry().callee;
     let link = match cx.subnode().code.link(cx.node(), callee) {
         Ok(Link::Code(address)) => return address,
+        Ok(Link::Traced(address)) => {
+            cx.trace_callee(callee, Route::Export);
+            return address;
+        }
         Ok(link) => link,
         Err(error) => return cx.raise_plain(error),
     };
@@ -158,7 +166,7 @@ pub extern "C" fn call_foreign(cx: &mut Context) -> usize {
 }
 
 impl Context {
-    fn called_entry(&self) -> &'static Entry {
+    pub(super) fn called_entry(&self) -> &'static Entry {
         // SAFETY: a call through a record leaves it in this register, and each record starts an entry.
         unsafe { &*(self.registers.callee as *const Entry) }
     }
@@ -186,7 +194,7 @@ impl Context {
 
     /// A safe point outside compiled code.
     #[inline]
-    fn go_on(&mut self, resume: Resume) -> usize {
+    pub(super) fn go_on(&mut self, resume: Resume) -> usize {
         self.body_mut().resume = resume;
         if self.is_interrupted() { self.pause() } else { self.proceed(true) }
     }
@@ -204,6 +212,9 @@ impl Context {
                 }
                 Resume::Call(callee) | Resume::Hibernate(callee) => self.address_of(callee),
             };
+            if self.process().is_watched(Watch::TURNS) {
+                self.trace_proceeding();
+            }
             if node.config.gc_stress {
                 self.request_collection();
             }

@@ -9,6 +9,7 @@ mod heap_limit;
 mod helpers;
 mod space;
 mod stack;
+mod traced;
 mod traces;
 
 pub use failure::Class;
@@ -76,6 +77,10 @@ pub(crate) struct Stubs {
     pub process_end: usize,
     /// The return address that marks frames which a minor collection need not scan.
     barrier: usize,
+    /// Where the `Callee` of a BIF with a trace pattern points.
+    pub call_traced_bif: usize,
+    /// The return address of a frame that only tracing has put on the stack.
+    trace_frame: usize,
 }
 
 /// What all of a node's compiled code shares.
@@ -115,6 +120,8 @@ impl Machine {
             call_foreign: gate("call_foreign", gates::call_foreign, false)?,
             process_end: gate("process_end", gates::process_end, false)?,
             barrier: gate("barrier", gates::barrier, false)?,
+            call_traced_bif: gate("call_traced_bif", traced::call_bif, false)?,
+            trace_frame: traced::install_frame(space).ok_or(io::ErrorKind::OutOfMemory)?,
         };
         let names = DECLARED.iter().map(|bif| (bif.module, bif.function)).collect::<Vec<_>>().leak();
         let declared = (0..).zip(DECLARED.iter().zip(&*names));

@@ -6,7 +6,7 @@
 
 use crate::code::Mfa;
 use parking_lot::Mutex;
-use purlin_compiler::{CODE_ALIGNMENT, Compiled, SAFE_POINT_SPACING, SafePoint};
+use purlin_compiler::{ArgumentPlaces, CODE_ALIGNMENT, Compiled, SAFE_POINT_SPACING, SafePoint};
 use purlin_term::{RangeAllocator, Term};
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous};
@@ -47,6 +47,8 @@ pub(crate) struct Record {
     /// The handler's distance from the return address, or `NO_HANDLER`.
     handler: i32,
     pub origin: Origin,
+    /// At the poll that starts a function: where its arguments are.
+    pub entry: Option<Box<ArgumentPlaces>>,
 }
 
 /// One function's code, which is freed when this is dropped.
@@ -129,6 +131,7 @@ impl CodeSpace {
                 .handler
                 .map_or(NO_HANDLER, |handler| handler.wrapping_sub(point.return_offset) as i32),
             origin: origin(point.line),
+            entry: point.entry.clone(),
         };
         let records: Box<[_]> = safe_points.iter().map(record).collect();
         for (point, record) in safe_points.iter().zip(&records) {

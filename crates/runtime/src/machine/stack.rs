@@ -107,6 +107,17 @@ impl Stack {
         self.resize(needed.next_power_of_two().max(factor * self.capacity()));
     }
 
+    /// Puts the return address `word` beneath the top `words` of the stack.
+    pub fn insert(&mut self, words: usize, word: usize) {
+        if self.pointer <= self.limit() {
+            self.grow(1);
+        }
+        let top = self.memory.len() - self.used(self.pointer);
+        self.memory.copy_within(top..top + words, top - 1);
+        self.memory[top - 1 + words].write(word as u64);
+        self.pointer = self.pointer.wrapping_sub(1);
+    }
+
     /// Leaves room for the frames that are there to make calls, as they may without checking again.
     #[inline]
     pub fn shrink(&mut self) {
@@ -208,5 +219,12 @@ impl Context {
     pub(crate) fn frames(&self) -> impl Iterator<Item = Frame<'_>> {
         // SAFETY: those are entered by a call that is a safe point, and code that is on a stack stays.
         unsafe { self.body().stack.frames(&self.node().machine, self.stack_pointer) }
+    }
+
+    /// As `frames`, without those that only tracing has put there.
+    #[inline]
+    pub(crate) fn calls(&self) -> impl Iterator<Item = Frame<'_>> {
+        let trace_frame = self.node().machine.stubs.trace_frame;
+        self.frames().filter(move |frame| frame.return_address != trace_frame)
     }
 }

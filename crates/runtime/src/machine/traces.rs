@@ -72,7 +72,7 @@ impl Context {
         let mut previous = 0;
         // A run of recursive calls from one place shows once.
         let frames =
-            self.frames().filter(|frame| std::mem::replace(&mut previous, frame.return_address) != previous);
+            self.calls().filter(|frame| std::mem::replace(&mut previous, frame.return_address) != previous);
         for (place, frame) in places.as_chunks_mut().0.iter_mut().zip(frames) {
             let Origin { mfa, file, line } = frame.record.origin;
             let numbers = Term::small(i64::from(line) << ARITY_BITS | i64::from(mfa.arity));
@@ -118,7 +118,7 @@ impl Context {
         if let Some(foreign) = self.foreign_call() {
             return self.term(foreign.name);
         }
-        match (self.frames().next(), self.body().resume) {
+        match (self.calls().next(), self.body().resume) {
             (Some(frame), _) => self.term(frame.record.origin.mfa),
             (None, Resume::Hibernate(_)) => self.term((atom!(erlang), atom!(hibernate), 3)),
             (None, Resume::Call(callee)) => self.term((callee.module, callee.name(), callee.arity)),

@@ -12,6 +12,7 @@ use super::signals::Rare;
 use super::slot::Roused;
 use super::{Process, Signals, table};
 use crate::sync::Guard;
+use crate::trace::Watch;
 use crate::{Context, Node, Stored, Subnode};
 use purlin_term::{Heap, Pid, PortId, Term, atom};
 use std::sync::Arc;
@@ -115,14 +116,22 @@ impl Node {
             }
             Cause::Request { has_priority } | Cause::RemoteLink { has_priority } => has_priority,
         };
+        let trace_unlinking = || {
+            if process.is_watched(Watch::LIFE) && !matches!(cause, Cause::Request { .. }) {
+                self.trace_relation(to.into(), atom!(getting_unlinked), from);
+            }
+        };
         if signals.trap_exit {
             let message =
                 with_scratch(|heap| ranked_copy(to, heap.term((atom!("EXIT"), from, reason)), has_priority));
             let woken = process.deliver(message);
             drop(signals);
+            trace_unlinking();
             self.schedule_woken(woken);
             None
         } else if reason == atom!(normal) {
+            drop(signals);
+            trace_unlinking();
             None
         } else {
             self.kill(process, signals, Stored::new(reason))
@@ -158,13 +167,17 @@ impl Node {
         mut signals: Guard<Signals>,
         reason: Stored,
     ) -> Death {
-        let pid = process.pid();
+        let (pid, name) = (process.pid(), signals.name);
         let (death, rare) = signals.end(pid.into(), reason, process.subnode());
         process.mark_dead();
         let is_system = signals.is_system;
         drop(signals);
         if is_system {
             self.lose_system_process(pid, death.reason.get());
+        }
+        if process.is_watched(Watch::LIFE) {
+            let is_sensitive = rare.as_ref().is_some_and(|rare| rare.settings.sensitive);
+            self.trace_exit(pid, death.reason.get(), name, is_sensitive);
         }
         self.processes.release(pid);
         if let Some(rare) = rare {

@@ -222,6 +222,21 @@ impl Inbox {
     }
 }
 
+impl Messages {
+    /// Shows `look` each message in order, and keeps them all.
+    pub fn inspect_all(&self, mut look: impl FnMut(&Message)) {
+        let mut next = self.first;
+        while let Some(link) = NonNull::new(next as *mut Link) {
+            // SAFETY: the list owns the message, and goes on doing so.
+            let message = std::mem::ManuallyDrop::new(unsafe { Message::from_raw(link) });
+            next = message.header().next;
+            if message.header().to.0 & !PRIORITY == self.to.0 {
+                look(&message);
+            }
+        }
+    }
+}
+
 impl Iterator for Messages {
     type Item = Message;
 

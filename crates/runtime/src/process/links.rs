@@ -34,6 +34,10 @@ impl Process {
     pub fn links(&self) -> Vec<Peer> {
         self.lock().links()
     }
+
+    pub(crate) fn is_linked_to(&self, peer: Peer) -> bool {
+        self.lock().relations.get(Kind::Link, peer.pack()).is_some()
+    }
 }
 
 impl Node {

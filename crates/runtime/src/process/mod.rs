@@ -25,6 +25,7 @@ pub use freeze::Frozen;
 pub use inbox::{Link, Message, Messages};
 pub use inspection::Inspection;
 pub(crate) use inspection::Loan;
+pub(crate) use monitors::alias_owner;
 pub use monitors::{MonitorOptions, Unalias, Watched};
 pub(crate) use names::Names;
 pub use relations::Peer;

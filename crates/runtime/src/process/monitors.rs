@@ -113,7 +113,7 @@ fn as_alias(reference: Reference, owner: Pid) -> Reference {
 }
 
 #[inline]
-pub(super) fn alias_owner(reference: Reference) -> Option<Pid> {
+pub(crate) fn alias_owner(reference: Reference) -> Option<Pid> {
     (reference.hint() & 1 == 1).then(|| Pid(reference.hint() >> 1))
 }
 

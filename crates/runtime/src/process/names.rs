@@ -60,7 +60,9 @@ impl Context {
             signals.name = Some(name);
             Ok(())
         });
-        outcome.unwrap_or(Err(atom!(notalive))).map_err(|cause| self.badarg(cause))
+        outcome.unwrap_or(Err(atom!(notalive))).map_err(|cause| self.badarg(cause))?;
+        self.node().trace_relation(peer, atom!(register), name.into());
+        Ok(())
     }
 
     /// As `unregister/1`.
@@ -70,6 +72,8 @@ impl Context {
         let removed = self.node().with_signals(owner, |signals| {
             signals.name.take_if(|own| *own == name).map(|name| subnode.names.remove(name))
         });
-        removed.flatten().ok_or(Error::Badarg)
+        removed.flatten().ok_or(Error::Badarg)?;
+        self.node().trace_relation(owner, atom!(unregister), name.into());
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 
 use super::monitors::{OtherHalf, alias_owner};
 use super::{Link, Message, Peer, Process, SendOptions};
+use crate::trace::Watch;
 use crate::{Context, Node};
 use purlin_term::{Atom, Error, Heap, Host, Nursery, Pid, Reference, Result, Term, atom};
 use std::cell::Cell;
@@ -74,7 +75,9 @@ impl Context {
     /// The `!` operator.
     #[inline]
     pub fn send(&self, destination: Term, message: Term) -> Result<()> {
-        if let Some(pid) = destination.as_pid() {
+        if let Some(pid) = destination.as_pid()
+            && !self.process().is_watched(Watch::SENDS)
+        {
             self.send_to(pid, message);
             Ok(())
         } else {
@@ -105,6 +108,9 @@ impl Context {
 
     /// As `erlang:send/3`.
     pub fn send_with_options(&self, destination: Term, message: Term, options: SendOptions) -> Result<Atom> {
+        if self.process().is_watched(Watch::SENDS) {
+            self.trace_send(destination, message);
+        }
         if let Some(pid) = destination.as_pid() {
             self.send_to(pid, message);
         } else if let Some(alias) = destination.as_reference() {

@@ -5,6 +5,7 @@ use super::inbox::{Inbox, Message, Messages, State};
 use super::{Priority, Signals};
 use crate::sync::{Guard, Lock};
 use crate::timer::Timeout;
+use crate::trace::Watch;
 use crate::{Body, Subnode};
 use purlin_term::{Atom, Pid, atom};
 use std::cell::Cell;
@@ -31,6 +32,8 @@ pub struct Process {
     pub(crate) timeout: Timeout,
     /// The priority that it is queued with, and above `OWN_PRIORITY` the one that it has set.
     priority: AtomicU8,
+    /// The paths on which it must call into tracing.
+    watch: AtomicU8,
     /// The number of the only scheduler that may run it, or zero.
     binding: AtomicU16,
     /// The scheduler that last ran it.
@@ -83,6 +86,7 @@ impl Process {
             body: AtomicPtr::default(),
             timeout: Timeout::default(),
             priority: AtomicU8::new(Priority::Normal as u8),
+            watch: AtomicU8::new(0),
             binding: AtomicU16::new(0),
             home: AtomicU16::new(0),
             subnode: AtomicPtr::new(ptr::from_ref(subnode).cast_mut()),
@@ -151,6 +155,16 @@ impl Process {
     /// It takes effect at the end of the time slice.
     pub fn bind(&self, scheduler: u16) {
         self.binding.store(scheduler, Relaxed);
+    }
+
+    /// Whether tracing wants to hear of any of these paths.
+    #[inline]
+    pub(crate) fn is_watched(&self, paths: Watch) -> bool {
+        self.watch.load(Relaxed) & paths.0 != 0
+    }
+
+    pub(crate) fn set_watch(&self, paths: Watch) {
+        self.watch.store(paths.0, Relaxed);
     }
 
     pub(crate) fn home(&self) -> usize {
@@ -242,6 +256,7 @@ impl Process {
     pub(super) fn occupy(&'static self, pid: Pid, subnode: &'static Subnode, body: Box<Body>) -> Runnable {
         self.subnode.store(ptr::from_ref(subnode).cast_mut(), Release);
         self.pid.store(pid.0, Relaxed);
+        self.watch.store(0, Relaxed);
         self.body.store(Box::into_raw(body), Relaxed);
         self.inbox.open();
         self.alive.store(pid.0, Release);

@@ -2,6 +2,7 @@
 
 use super::relations::{Kind, Peer};
 use super::{Mfa, MonitorOptions, Priority, Runnable, Settings, Signals, Tie, table};
+use crate::trace::Watch;
 use crate::{Body, Context, Node, Stored, Subnode};
 use purlin_term::{Atom, Error, Pid, Reference, Result, Term};
 use std::sync::Arc;
@@ -121,6 +122,9 @@ impl Context {
             true
         };
         let (pid, child) = node.create(self.subnode(), module, function, arguments, options, adopt)?;
+        if self.process().is_watched(Watch::LIFE) {
+            self.trace_spawn(pid, (module, function, arguments), options.link);
+        }
         announce(pid);
         node.schedule_woken(child);
         self.charge(SPAWN_REDUCTIONS);

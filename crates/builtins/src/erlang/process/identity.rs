@@ -1,16 +1,9 @@
 //! Pids, registered names, group leaders, references and unique integers.
 
 use super::{Place, each_option, local_pid, locate};
+use purlin_runtime::clock::FIRST_UNIQUE;
 use purlin_runtime::{Context, Node, Peer, bif};
-use purlin_term::layout::SMALL_MIN;
 use purlin_term::{Atom, Error, Pid, Reference, Result, Term, atom};
-use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
-
-/// Where unique integers start unless they must be positive.
-const FIRST_UNIQUE: i64 = SMALL_MIN / 2;
-
-#[derive(Default)]
-struct MonotonicIntegers(AtomicI64);
 
 #[bif(erlang:self/0, effect = Reads, needs = Nothing)]
 fn own_pid(cx: &Context) -> Pid {
@@ -124,10 +117,7 @@ fn unique_integer_with(cx: &Context, modifiers: Term) -> Result<i64> {
 
 /// As `erlang:unique_integer/1`.
 pub fn next_unique_integer(node: &Node, is_positive: bool, is_monotonic: bool) -> i64 {
-    let count = if is_monotonic {
-        node.state::<MonotonicIntegers>().0.fetch_add(1, SeqCst)
-    } else {
-        Reference::unique().number() as i64
-    };
+    let count =
+        if is_monotonic { node.next_monotonic_integer() } else { Reference::unique().number() as i64 };
     count + if is_positive { 1 } else { FIRST_UNIQUE }
 }

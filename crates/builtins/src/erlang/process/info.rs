@@ -77,9 +77,11 @@ fn reader(item: Term) -> Option<Reader> {
         "suspending" => Signals(|heap, process| {
             heap.list(process.suspending().into_iter().map(|(pid, count)| (pid, count, 0)))
         }),
-        // No process can be traced, or have its calls saved.
-        "trace" => Signals(|_, _| Term::small(0)),
-        "sequential_trace_token" => Signals(|_, _| Term::NIL),
+        "trace" => {
+            Body(|cx| cx.term(cx.node().traces(cx.pid()).iter().fold(0, |all, one| all | one.flags.0)))
+        }
+        "sequential_trace_token" => Body(|cx| cx.token().map_or(Term::NIL, |token| token.term(cx))),
+        // No process can have its calls saved.
         "last_calls" => Signals(|_, _| Term::FALSE),
         name @ ("min_heap_size" | "min_bin_vheap_size" | "fullsweep_after" | "max_heap_size"
         | "message_queue_data" | "async_dist") => Reader::Setting(name),

@@ -43,6 +43,7 @@ fn link_with(cx: &Context, other: Term, options: Term) -> Result<bool> {
     {
         cx.set_link_priority(peer, has_priority);
     }
+    cx.trace_link(other, true);
     let reason = match place? {
         Place::Here(peer) if node.link(cx.pid().into(), peer) => return Ok(true),
         Place::Remote if node.remote().is_some_and(|remote| remote.link(cx, other, has_priority)) => {
@@ -59,6 +60,7 @@ fn link_with(cx: &Context, other: Term, options: Term) -> Result<bool> {
 
 #[bif(erlang:unlink/1, effect = Control, needs = Nothing)]
 fn unlink(cx: &Context, other: Term) -> Result<bool> {
+    cx.trace_link(other, false);
     match locate(cx, other)? {
         Place::Here(peer) => cx.node().unlink(cx.pid().into(), peer),
         Place::Remote => cx.node().remote().into_iter().for_each(|remote| remote.unlink(cx, other)),

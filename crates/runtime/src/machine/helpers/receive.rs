@@ -2,6 +2,7 @@
 
 use super::errors;
 use crate::bif::Outcome;
+use crate::trace::Watch;
 use crate::{Context, TimeoutState};
 use purlin_term::{Term, atom};
 
@@ -17,10 +18,16 @@ pub extern "C" fn peek(cx: &Context) -> Outcome {
 }
 
 pub extern "C" fn remove(cx: &Context) {
+    if cx.process().is_watched(Watch::TOKENS) {
+        cx.take_token();
+    }
     cx.end_receive(true);
 }
 
 pub extern "C" fn end(cx: &Context) {
+    if cx.process().is_watched(Watch::ARRIVALS) {
+        cx.trace_timeout();
+    }
     cx.end_receive(false);
 }
 

@@ -1,0 +1,197 @@
+//! The events of a call to a function that has a pattern, and of its return.
+
+use super::meters::Unit;
+use super::{Counter, Flags, Pattern, Scope, SessionId, Site, Trace, Tracer, Verdict};
+use crate::code::Mfa;
+use crate::{Class, Context};
+use purlin_term::{Term, atom};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// Where a call is noticed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// At the start of the function, which is where all patterns but global ones apply.
+    Entry,
+    /// In its `Callee`, which is where global patterns apply.
+    Export,
+    /// In the `Callee` of a BIF, which is both.
+    Bif,
+}
+
+/// What is left to do when a call returns or raises.
+pub(crate) struct Duty(SessionId, Task);
+
+enum Task {
+    ReturnFrom {
+        mfa: Mfa,
+        meta_tracer: Option<Tracer>,
+        traces_exception: bool,
+    },
+    ReturnTo,
+    /// Makes a meter charge what it did before the call.
+    Restore(Unit, Option<Arc<Counter>>),
+}
+
+pub(crate) type Duties = SmallVec<[Duty; 2]>;
+
+/// What goes with one trace frame on the stack.
+pub(super) struct Frame {
+    /// The words beneath it.
+    depth: usize,
+    /// Those that a chain of last calls has only once.
+    single: Duties,
+    returns: Duties,
+}
+
+fn meta_trace(session: SessionId, tracer: Tracer) -> Trace {
+    Trace { session, tracer, flags: Flags::CALL | Flags::TIMESTAMP }
+}
+
+impl Context {
+    pub(crate) fn trace_call<'p>(
+        &'p self,
+        mfa: Mfa,
+        route: Route,
+        argument: impl Fn(usize) -> Term<'p>,
+    ) -> Duties {
+        let (mut patterns, mut duties) = (self.node().patterns(mfa), Duties::new());
+        patterns
+            .retain(|(_, pattern)| route == Route::Bif || pattern.is_global() == (route == Route::Export));
+        if patterns.is_empty() || self.process().settings().sensitive {
+            return duties;
+        }
+        self.stop_meters();
+        let arguments = || self.list((0..mfa.arity.into()).map(&argument));
+        for (session, pattern) in &patterns {
+            let site = Site { session: *session, own_frames: usize::from(route == Route::Entry) };
+            self.apply_pattern(mfa, &arguments, pattern, site, &mut duties);
+        }
+        self.start_meters();
+        duties
+    }
+
+    fn apply_pattern<'p>(
+        &'p self,
+        mfa: Mfa,
+        arguments: &impl Fn() -> Term<'p>,
+        pattern: &'p Pattern,
+        site: Site,
+        duties: &mut Duties,
+    ) {
+        let (node, pid, session) = (self.node(), self.pid(), site.session);
+        let own = node.trace_of(pid, session).filter(|trace| trace.flags.has(Flags::CALL));
+        let mut report =
+            |trace: Trace, arguments: Term, verdict: Verdict, meta_tracer, has_return_to: bool| {
+                if verdict.traces_return || verdict.traces_exception {
+                    let traces_exception = verdict.traces_exception;
+                    duties.push(Duty(session, Task::ReturnFrom { mfa, meta_tracer, traces_exception }));
+                }
+                if has_return_to && !verdict.message.is(Term::FALSE) {
+                    duties.push(Duty(session, Task::ReturnTo));
+                }
+                let shown = if trace.flags.has(Flags::ARITY) { self.term(mfa.arity) } else { arguments };
+                let event = [atom!(call).into(), self.term((mfa.module, mfa.function, shown))];
+                self.emit_filtered(trace, &event, verdict.message);
+            };
+        if let Some((trace, (scope, spec))) = own.zip(pattern.call.as_ref()) {
+            let arguments = arguments();
+            let verdict = Verdict::of(spec, self, arguments, site);
+            // The filter may have changed the flags.
+            let now = if spec.is_some() { node.trace_of(pid, session) } else { own };
+            let flags = now.map_or(Flags::NONE, |now| now.flags);
+            if !flags.has(Flags::SILENT) {
+                let has_return_to = *scope == Scope::Local && flags.has(Flags::RETURN_TO);
+                report(Trace { flags, ..trace }, arguments, verdict, None, has_return_to);
+            }
+        }
+        if let Some((tracer, spec)) = pattern.meta.as_ref().filter(|(tracer, _)| node.is_tracing(*tracer)) {
+            let arguments = arguments();
+            let verdict = Verdict::of(spec, self, arguments, site);
+            report(meta_trace(session, *tracer), arguments, verdict, Some(*tracer), false);
+        }
+        pattern.count.iter().for_each(|counter| counter.count_call());
+        for (unit, counter) in [(Unit::Nanoseconds, &pattern.time), (Unit::Words, &pattern.memory)] {
+            if let Some(counter) = counter.as_ref().filter(|counter| own.is_some() && counter.is_active()) {
+                counter.add(pid, 1, 0);
+                let former = self.switch_meter((session, unit), Some(counter.clone()));
+                duties.push(Duty(session, Task::Restore(unit, former)));
+            }
+        }
+    }
+
+    /// A trace frame is being put on `depth` words of stack.
+    pub(crate) fn begin_trace_frame(&self, depth: usize) {
+        let frames = &mut self.private().frames;
+        // Hibernating drops frames without returning through them.
+        while frames.pop_if(|frame| frame.depth >= depth).is_some() {}
+        frames.push(Frame { depth, single: Duties::new(), returns: Duties::new() });
+    }
+
+    /// Gives them to the newest trace frame.
+    pub(crate) fn add_duties(&self, duties: Duties) {
+        let mut private = self.private();
+        let Some(frame) = private.frames.last_mut() else { return };
+        for duty in duties {
+            let is_same = |known: &Duty| match (&known.1, &duty.1) {
+                (Task::Restore(known_unit, _), Task::Restore(unit, _)) => {
+                    known.0 == duty.0 && known_unit == unit
+                }
+                (Task::ReturnTo, Task::ReturnTo) => known.0 == duty.0,
+                _ => false,
+            };
+            if matches!(duty.1, Task::ReturnFrom { .. }) {
+                frame.returns.push(duty);
+            } else if !frame.single.iter().any(is_same) {
+                frame.single.push(duty);
+            }
+        }
+    }
+
+    /// The newest trace frame has been reached with a result, or with an exception of this class.
+    pub(crate) fn trace_return(&self, class: Option<Class>, value: Term) {
+        let Some(frame) = self.private().frames.pop() else { return };
+        self.stop_meters();
+        let (tag, value) = match class {
+            Some(class) => (atom!(exception_from), self.term((class.atom(), value))),
+            None => (atom!(return_from), value),
+        };
+        for Duty(session, task) in frame.returns.into_iter().rev().chain(frame.single) {
+            match task {
+                Task::ReturnFrom { mfa, meta_tracer, traces_exception } => {
+                    let meta = meta_tracer.map(|tracer| meta_trace(session, tracer));
+                    let trace = meta.or_else(|| self.audible_trace(session, Flags::CALL));
+                    if let Some(trace) = trace.filter(|_| class.is_none() || traces_exception)
+                        && self.node().tracing.state.read().session(session).is_some()
+                    {
+                        self.node().emit(trace, self.pid(), &[tag.into(), self.term(mfa), value]);
+                    }
+                }
+                Task::ReturnTo => {
+                    let awaiting = &mut self.private().awaiting_return_to;
+                    if !awaiting.contains(&session) {
+                        awaiting.push(session);
+                    }
+                }
+                Task::Restore(unit, former) => drop(self.switch_meter((session, unit), former)),
+            }
+        }
+        self.start_meters();
+    }
+
+    /// After `trace_return`: the process goes on in this function.
+    pub(crate) fn trace_return_to(&self, function: Option<Mfa>) {
+        let sessions = std::mem::take(&mut self.private().awaiting_return_to);
+        for trace in sessions.into_iter().filter_map(|session| self.audible_trace(session, Flags::RETURN_TO))
+        {
+            let function = function.map_or(Term::UNDEFINED, |mfa| self.term(mfa));
+            self.node().emit(trace, self.pid(), &[atom!(return_to).into(), function]);
+        }
+    }
+
+    fn audible_trace(&self, session: SessionId, flag: Flags) -> Option<Trace> {
+        let is_audible =
+            |flags: Flags| flags.has(flag) && flags.has(Flags::CALL) && !flags.has(Flags::SILENT);
+        self.node().trace_of(self.pid(), session).filter(|trace| is_audible(trace.flags))
+    }
+}

@@ -1,0 +1,117 @@
+//! The trace flags of a process, and the paths that each makes it watched on.
+
+use purlin_term::Atom;
+use std::ops::BitOr;
+
+/// A set of trace flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flags(pub u32);
+
+/// A set of paths through the runtime.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Watch(pub u8);
+
+macro_rules! flags {
+    ($($constant:ident $name:literal $bit:literal,)*) => {
+        impl Flags {
+            $(pub const $constant: Flags = Flags(1 << $bit);)*
+            pub const ALL: Flags = Flags($(1 << $bit)|*);
+            /// In the order that `trace_info` lists them.
+            const NAMED: &[(&str, Flags)] = &[$(($name, Flags::$constant)),*];
+        }
+    };
+}
+
+flags! {
+    RUNNING_PROCS "running_procs" 23,
+    RUNNING_PORTS "running_ports" 22,
+    PORTS "ports" 24,
+    SCHEDULER_ID "scheduler_id" 25,
+    SILENT "silent" 19,
+    RETURN_TO "return_to" 18,
+    ARITY "arity" 17,
+    GARBAGE_COLLECTION "garbage_collection" 16,
+    EXITING "exiting" 26,
+    RUNNING "running" 15,
+    SET_ON_FIRST_LINK "set_on_first_link" 11,
+    SET_ON_LINK "set_on_link" 10,
+    SET_ON_FIRST_SPAWN "set_on_first_spawn" 9,
+    PROCS "procs" 13,
+    CALL "call" 12,
+    SET_ON_SPAWN "set_on_spawn" 8,
+    RECEIVE "receive" 7,
+    SEND "send" 6,
+    MONOTONIC_TIMESTAMP "monotonic_timestamp" 2,
+    STRICT_MONOTONIC_TIMESTAMP "strict_monotonic_timestamp" 1,
+    TIMESTAMP "timestamp" 0,
+}
+
+impl Flags {
+    pub const NONE: Flags = Flags(0);
+
+    /// The flag of this name, or `all` of them.
+    pub fn named(name: Atom) -> Option<Flags> {
+        let mut known = Flags::NAMED.iter().chain(&[("all", Flags::ALL)]);
+        known.find(|(known, _)| *known == name.name()).map(|&(_, flags)| flags)
+    }
+
+    pub fn names(self) -> impl Iterator<Item = Atom> {
+        Flags::NAMED.iter().filter(move |(_, flag)| self.has(*flag)).map(|(name, _)| Atom::builtin(name))
+    }
+
+    /// Whether it has any of `flags`.
+    pub fn has(self, flags: Flags) -> bool {
+        self.0 & flags.0 != 0
+    }
+
+    #[must_use]
+    pub fn without(self, flags: Flags) -> Flags {
+        Flags(self.0 & !flags.0)
+    }
+
+    pub(super) fn watch(self) -> Watch {
+        Watch::LIFE
+            | Watch::SENDS.when(self.has(Flags::SEND))
+            | (Watch::ARRIVALS | Watch::TURNS).when(self.has(Flags::RECEIVE))
+            | (Watch::CALLING | Watch::COLLECTIONS).when(self.has(Flags::CALL))
+            | Watch::TURNS.when(self.has(Flags::RUNNING | Flags::RUNNING_PROCS))
+            | Watch::COLLECTIONS.when(self.has(Flags::GARBAGE_COLLECTION))
+    }
+}
+
+impl Watch {
+    pub const NONE: Watch = Watch(0);
+    pub const SENDS: Watch = Watch(1);
+    /// Fetching messages from the inbox, and timing out.
+    pub const ARRIVALS: Watch = Watch(2);
+    /// Taking a message from the mailbox.
+    pub const TOKENS: Watch = Watch(4);
+    /// Spawning, links, names and exiting.
+    pub const LIFE: Watch = Watch(8);
+    pub const CALLS: Watch = Watch(16);
+    /// Going on from a safe point, and leaving the scheduler.
+    pub const TURNS: Watch = Watch(32);
+    pub const COLLECTIONS: Watch = Watch(64);
+    /// Calls, and the paths on which fuel is withheld for them.
+    pub(super) const CALLING: Watch = Watch(Watch::CALLS.0 | Watch::TURNS.0 | Watch::ARRIVALS.0);
+
+    pub(super) fn when(self, condition: bool) -> Watch {
+        if condition { self } else { Watch::NONE }
+    }
+}
+
+impl BitOr for Flags {
+    type Output = Flags;
+
+    fn bitor(self, other: Flags) -> Flags {
+        Flags(self.0 | other.0)
+    }
+}
+
+impl BitOr for Watch {
+    type Output = Watch;
+
+    fn bitor(self, other: Watch) -> Watch {
+        Watch(self.0 | other.0)
+    }
+}
