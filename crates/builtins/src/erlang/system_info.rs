@@ -1,14 +1,13 @@
 //! `erlang:system_info/1`.
 
 use super::process::flags::setting;
-use super::system_flag::{Flags, dirty_cpu_schedulers_online, request_limit};
+use super::system_flag::{dirty_cpu_schedulers_online, request_limit};
 use super::{c_library, funs, memory, multi_scheduling};
 use crate::{dump, ets};
 use purlin_runtime::bif::{Bif, DECLARED};
 use purlin_runtime::process::heap_sizes;
 use purlin_runtime::{Context, SLICE, bif, clock};
 use purlin_term::{Atom, Error, Host, Result, Term, atom, number};
-use std::sync::atomic::Ordering::Relaxed;
 
 /// The modules that have opened a native library.
 #[derive(Default)]

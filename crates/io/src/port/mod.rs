@@ -8,6 +8,7 @@ mod options;
 mod output;
 mod ram_file;
 mod stream;
+mod trace_file;
 
 pub use output::flush_all;
 
@@ -19,9 +20,10 @@ use purlin_term::{Atom, Pid, Result, Term, atom};
 use std::ffi::CString;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use stream::Stream;
+use trace_file::TraceFile;
 
 /// The drivers that are built in.
-const DRIVERS: [&str; 3] = ["tcp_inet", "udp_inet", "ram_file_drv"];
+const DRIVERS: [&str; 4] = ["tcp_inet", "udp_inet", "ram_file_drv", trace_file::NAME];
 
 /// What every port has.
 struct Endpoint {
@@ -38,6 +40,7 @@ enum Service {
     RamFile(Box<ram_file::RamFile>),
     Stream(Box<Stream>),
     Inet(Box<inet::Socket>),
+    TraceFile(Box<TraceFile>),
 }
 
 /// The first argument of `open_port/2`.
@@ -62,6 +65,10 @@ impl Endpoint {
         if let Service::Stream(stream) = &self.service { Some(stream) } else { None }
     }
 
+    fn trace_file(&self) -> Option<&TraceFile> {
+        if let Service::TraceFile(file) = &self.service { Some(file) } else { None }
+    }
+
     fn output(&self) -> Option<&output::Output> {
         Some(self.stream()?.output.get()?)
     }
@@ -83,6 +90,7 @@ impl Driver for Endpoint {
             Service::RamFile(file) => file.command(port, &purlin_term::iodata::to_bytes(data)?)?,
             Service::Stream(stream) => stream.write(port, data)?,
             Service::Inet(socket) => socket.command(port, caller, data)?,
+            Service::TraceFile(file) => file.write(port, data)?,
         };
         self.count_output(port, bytes);
         Ok(())
@@ -91,6 +99,7 @@ impl Driver for Endpoint {
     fn close(&self, port: &Port) {
         self.socket().inspect(|socket| socket.close(port));
         self.stream().inspect(|stream| stream.close());
+        self.trace_file().inspect(|file| file.close());
     }
 }
 
@@ -129,6 +138,9 @@ impl Target {
             Target::Driver(_) if name.starts_with(b"ram") => {
                 Service::RamFile(Box::new(ram_file::RamFile::new(options.binary)))
             }
+            Target::Driver(_) if name.starts_with(trace_file::NAME.as_bytes()) => {
+                Service::TraceFile(Box::default())
+            }
             Target::Driver(_) => Service::Inet(Box::new(inet::Socket::new(name.starts_with(b"udp")))),
             _ => Service::Stream(Box::new(Stream::new(options))),
         };
@@ -136,6 +148,9 @@ impl Target {
     }
 
     fn connect(&self, cx: &Context, port: &Port, options: &Options) -> Posix<()> {
+        if let (Target::Driver(command), Some(file)) = (self, port.driver().and_then(Endpoint::trace_file)) {
+            return cx.blocking(|| file.open(command.to_bytes()));
+        }
         let Some(stream) = port.driver().and_then(Endpoint::stream) else { return Ok(()) };
         let node = cx.node();
         let child = match self {

@@ -83,6 +83,7 @@ fn control<'p>(cx: &'p Context, port: Term<'p>, operation: Term<'p>, data: Term<
         let reply = match &port.driver::<Endpoint>()?.service {
             Service::RamFile(_) => None,
             Service::Stream(stream) => stream.control(operation),
+            Service::TraceFile(file) => file.control(operation),
             Service::Inet(socket) => return socket.control(cx, &port, operation, &data),
         };
         Some(cx.list(reply?))

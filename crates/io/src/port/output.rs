@@ -51,6 +51,10 @@ struct Open(Mutex<HashMap<usize, Arc<Output>>>);
 
 /// Waits until every port, open or closed, has written what it was given.
 pub fn flush_all(node: &Node) {
+    for port in node.ports() {
+        // There is nobody left to tell of a failure.
+        _ = port.driver().and_then(super::Endpoint::trace_file).map(super::TraceFile::flush);
+    }
     let outputs: Vec<_> = node.state::<Open>().0.lock().values().cloned().collect();
     for output in outputs {
         output.changed.wait_while(&mut output.state.lock(), |state| state.size() > 0);
