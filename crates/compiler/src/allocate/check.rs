@@ -79,7 +79,7 @@ impl Allocator<'_, '_> {
         } else {
             operands.for_each(|value| self.expect(&self.contents, self.source(value), value));
         }
-        if is_call || matches!(instruction.op, Op::Poll | Op::HeapCheck) {
+        if is_call || matches!(instruction.op, Op::Enter | Op::Poll | Op::HeapCheck) {
             self.check_safe_point(instruction.op == Op::HeapCheck);
         }
     }
