@@ -22,7 +22,7 @@ loading() ->
     Ways = [fun() -> version() end, fun version/0, fun ?MODULE:version/0, fun() -> ?MODULE:version() end],
     Call = fun() -> [attempt(Way) || Way <- Ways] end,
     Before = Call(),
-    Refused = [load("./absent", 0), load("./nif_clone", 0), load("./nif_calls", 0), attempt(fun() -> load(1, 0) end)],
+    Refused = [load("./absent", 0), load("./nif_clone", 0), load("./nif_calls", 0), attempt(fun() -> load(name, 0) end)],
     Loaded = [load("./nif_calls", self()), load("./nif_calls", self())],
     [Before | Refused] ++ Loaded ++
         [Call(), lists:sort(module_info(nifs)), lists:member(?MODULE, erlang:system_info(taints))].

@@ -1,6 +1,6 @@
 //! Environments: where a library makes terms, and what a call leaves for the runtime to do.
 
-use crate::abi::{CTerm, Out, Unused};
+use crate::abi::{CTerm, Out};
 use crate::library::Library;
 use crate::load::Loading;
 use crate::tuples::Copies;
@@ -170,6 +170,6 @@ extern "C" fn enif_has_pending_exception(env: &Env, reason: Out<CTerm>) -> c_int
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn enif_is_exception(_: Unused, term: CTerm) -> c_int {
-    (term == CTerm::NONE).into()
+extern "C" fn enif_is_exception(env: Option<&Env>, term: CTerm) -> c_int {
+    (term == CTerm::NONE && env.is_none_or(|env| env.exception.get().is_some())).into()
 }

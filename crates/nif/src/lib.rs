@@ -1,4 +1,4 @@
-//! The `erl_nif` C interface, version 2.17, and `erlang:load_nif/2`.
+//! The `erl_nif` C interface, up to version 2.18, and `erlang:load_nif/2`.
 //!
 //! Each `enif_` function does what OTP's `erl_nif` reference says, and trusts its caller to keep to that
 //! reference, which is the contract behind every `unsafe` block here. A pointer that may not be null

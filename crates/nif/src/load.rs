@@ -244,7 +244,7 @@ fn load_nif<'p>(cx: &'p Context, path: Term<'p>, info: Term<'p>) -> Result<Term<
     if DECLARED.iter().any(|bif| bif.module == caller.instance.name().name()) {
         return Ok(Term::OK);
     }
-    let path = purlin_io::native_bytes(cx, path).ok_or(Error::Badarg)?;
+    let path = purlin_io::native_bytes(cx, path).filter(|_| !path.is_atom()).ok_or(Error::Badarg)?;
     Ok(match cx.blocking(|| load(cx, caller, &path, info)) {
         Ok(()) => Term::OK,
         Err((reason, text)) => cx.term((Atom::ERROR, (Atom::builtin(reason), cx.string(&text)))),

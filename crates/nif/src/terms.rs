@@ -81,6 +81,11 @@ extern "C" fn enif_term_type(_: Unused, term: CTerm) -> c_int {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn enif_term_size(term: CTerm) -> usize {
+    term.get().flat_size() * size_of::<Term>()
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn enif_get_double(_: Unused, term: CTerm, value: Out<f64>) -> c_int {
     value.give(term.get().as_float())
 }

@@ -12,6 +12,8 @@ type Encoding = c_int;
 
 pub const LATIN1: Encoding = 1;
 const UTF8: Encoding = 2;
+/// The slots of a distribution connection's atom cache that BEAM uses.
+const ATOM_CACHE_SLOTS: c_uint = 2039;
 
 fn decode(bytes: &[u8], encoding: Encoding) -> Option<Cow<'_, str>> {
     match encoding {
@@ -112,6 +114,16 @@ extern "C" fn enif_get_atom(
 #[unsafe(no_mangle)]
 extern "C" fn enif_get_atom_length(_: Unused, atom: CTerm, length: Out<c_uint>, encoding: Encoding) -> c_int {
     length.give(name_of(atom, encoding).map(|name| name.len() as c_uint))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_get_atom_cache_index(_: Unused, atom: CTerm, index: Out<c_uint>) -> c_int {
+    index.give(atom.get().as_atom().map(|atom| atom.index() % ATOM_CACHE_SLOTS))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn enif_max_atom_cache_index() -> c_uint {
+    ATOM_CACHE_SLOTS - 1
 }
 
 #[unsafe(no_mangle)]

@@ -128,6 +128,7 @@ impl Copier<'_> {
                 target
             } else if is_short_slice(source)
                 && let Some(bits) = Term::from_bits(pointer).as_bits()
+                && !bits.is_of_resource()
             {
                 let size = heap_bits_size(bits.bit_len());
                 let target = self.reserve(1 + size, scanned);

@@ -60,6 +60,11 @@ fn scenario_escript() {
 }
 
 #[test]
+fn scenario_nif() {
+    scenario("nif");
+}
+
+#[test]
 fn scenario_ports() {
     scenario("ports");
 }

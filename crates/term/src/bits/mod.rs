@@ -175,6 +175,12 @@ impl<'p> Bits<'p> {
         })
     }
 
+    /// Whether a resource holds the bytes. Then even a short copy keeps it, since a NIF may ask for it.
+    #[inline]
+    pub(crate) fn is_of_resource(self) -> bool {
+        matches!(self.owner.shared(), Some(Shared::Resource { .. }))
+    }
+
     /// The resource that holds the bytes, if it is a `T`.
     pub fn holder<T: Resource>(self) -> Option<&'p T> {
         self.owner.as_resource()
