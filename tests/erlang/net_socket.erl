@@ -80,8 +80,9 @@ unreachable() ->
     ok = socket:close(Closed),
     ok = socket:setopt(Socket, {ip, recverr}, true),
     ok = socket:sendto(Socket, "x", Address),
-    {ok, #{ctrl := [#{type := recverr, value := Error}]}} = socket:recvmsg(Socket, [errqueue], 5000),
-    sorted(Error).
+    {ok, #{ctrl := [#{type := recverr} = Item]}} = socket:recvmsg(Socket, [errqueue], 5000),
+    %% Some builds of BEAM 28 do not decode the error.
+    erlang:system_info(otp_release) =:= "28" orelse sorted(maps:get(value, Item)).
 
 descriptors() ->
     Address = #{family => local, path => iolist_to_binary([0, "net_socket", os:getpid()])},
@@ -135,6 +136,9 @@ names() ->
      sorted(net:getnameinfo(Address, [numerichost, numericserv])), net:getservbyname("ssh"),
      net:getservbyport(22, tcp)].
 
+sorted(#{dscp := _, tos := #{tos := Service}}) -> Service;
+%% BEAM 29.0 leaves part of a hardware address unset.
+sorted(#{family := loopback, addr := <<Address:6/binary, _/binary>>}) -> {loopback, Address};
 sorted(Map) when is_map(Map) -> sorted(lists:sort(maps:to_list(Map)));
 sorted(List) when is_list(List) -> [sorted(Element) || Element <- List];
 sorted({Tag, Value}) -> {Tag, sorted(Value)};

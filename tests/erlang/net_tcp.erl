@@ -7,7 +7,7 @@
 run() ->
     Common = [fun passive/1, fun active/1, fun packets/1, fun bad_packets/1, fun half_close/1,
               fun accepting/1, fun bulk/1, fun local/1, fun file_transfer/1],
-    Driver = [fun options/1, fun statistics/1, fun send_timeout/1, fun reset/1, fun late_close/1,
+    Driver = [fun options/1, fun counters/1, fun send_timeout/1, fun reset/1, fun late_close/1,
               fun many/1, fun services/1],
     [attempt(Test, inet) || Test <- Common ++ Driver] ++ [attempt(Test, socket) || Test <- Common].
 
@@ -130,7 +130,7 @@ options(Backend) ->
      prim_inet:getstatus(B), prim_inet:gettype(B), gen_tcp:recv(B, 1),
      gen_tcp:unrecv(B, "back\n"), gen_tcp:recv(B, 0)].
 
-statistics(Backend) ->
+counters(Backend) ->
     {A, B} = pair(Backend, [{packet, 2}]),
     ok = inet:setopts(A, [{packet, 2}]),
     [{ok, _} = begin gen_tcp:send(A, Data), gen_tcp:recv(B, 0) end || Data <- ["a", "abcde"]],

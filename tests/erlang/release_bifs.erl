@@ -8,6 +8,7 @@ run() ->
         [{persistent_term, put_new, [?MODULE, Value]} || Value <- [{1}, {1}, {2}]] ++
         [{erlang, is_record, [{}]}, {erlang, is_record, [{a}, a, b]}, {erlang, process_info, [self(), priority_messages]},
          {erlang, exit, [make_ref(), reason]}, {erlang, send, [self(), message, [priority]]},
+         {erlang, is_builtin, [erlang, link, 2]}, {erlang, function_exported, [records, get, 2]},
          {erlang, link, [self(), []]}, {erlang, system_monitor, []}, {erl_debugger, supported, []},
          {erl_debugger, whereis, []}, {code, get_debug_info, [lists]}, {os, set_signal, [sigwinch, default]},
          {erts_debug, unaligned_bitstring, [<<1, 2:3>>, 3]}, {ets, test_ms, [{1}, [{'_', [], [{is_integer, 1, 1, 2}]}]]},

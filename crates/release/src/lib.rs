@@ -33,6 +33,10 @@ pub struct Release {
     pub lists_embedded_libraries: bool,
     /// `prim_socket` wants each level of options by name and number, and takes a name's first meaning.
     pub named_socket_levels: bool,
+    /// `socket:recv` is given what has come so far when it must wait. Otherwise that stays in the socket.
+    pub hands_over_partial_reads: bool,
+    /// The default of the `buffer` option of `inet`.
+    pub inet_buffer: u32,
     /// An ETS table may have an heir that gets no message.
     pub silent_heirs: bool,
     /// ETS gives the cause `default` for a default object that is no tuple.
@@ -56,6 +60,8 @@ pub const OTP_27: Release = Release {
     terminal_signals: false,
     lists_embedded_libraries: false,
     named_socket_levels: false,
+    hands_over_partial_reads: false,
+    inet_buffer: 1460,
     silent_heirs: false,
     blames_ets_default: false,
     maps_list_forwards: false,
@@ -74,6 +80,8 @@ pub const OTP_28: Release = Release {
     terminal_signals: true,
     lists_embedded_libraries: true,
     named_socket_levels: true,
+    hands_over_partial_reads: true,
+    inet_buffer: 9216,
     silent_heirs: true,
     ..OTP_27
 };

@@ -38,12 +38,13 @@ fn name_of(module: Atom, function: Atom, arity: i64) -> Option<Mfa> {
 #[bif(erlang:function_exported/3, effect = Reads, needs = Nothing)]
 fn function_exported(cx: &Context, module: Atom, function: Atom, arity: i64) -> bool {
     name_of(module, function, arity).is_some_and(|mfa| cx.subnode().is_exported(mfa))
+        || is_builtin(cx, module, function, arity)
 }
 
 #[bif(erlang:is_builtin/3, effect = Pure, needs = Nothing)]
-fn is_builtin(module: Atom, function: Atom, arity: i64) -> bool {
-    let bif =
-        name_of(module, function, arity).and_then(|mfa| Bif::find(module.name(), function.name(), mfa.arity));
+fn is_builtin(cx: &Context, module: Atom, function: Atom, arity: i64) -> bool {
+    let declared = name_of(module, function, arity).filter(|&mfa| cx.node().is_builtin(mfa));
+    let bif = declared.and_then(|mfa| Bif::find(module.name(), function.name(), mfa.arity));
     bif.is_some_and(is_builtin_on_beam)
 }
 

@@ -129,7 +129,7 @@ impl Target {
         }
     }
 
-    fn endpoint(&self, options: &Options) -> Endpoint {
+    fn endpoint(&self, options: &Options, release: &purlin_runtime::Release) -> Endpoint {
         let name = match self {
             Target::Driver(name) | Target::Command(name) | Target::Executable(name) => name.to_bytes().into(),
             Target::Descriptors(input, output) => format!("{input}/{output}").into_bytes(),
@@ -141,7 +141,9 @@ impl Target {
             Target::Driver(_) if name.starts_with(trace_file::NAME.as_bytes()) => {
                 Service::TraceFile(Box::default())
             }
-            Target::Driver(_) => Service::Inet(Box::new(inet::Socket::new(name.starts_with(b"udp")))),
+            Target::Driver(_) => {
+                Service::Inet(Box::new(inet::Socket::new(name.starts_with(b"udp"), release)))
+            }
             _ => Service::Stream(Box::new(Stream::new(options))),
         };
         Endpoint::new(name, options.parallelism, service)
@@ -170,7 +172,9 @@ impl Target {
 fn open_port<'p>(cx: &'p Context, target: Term<'p>, settings: Term<'p>) -> Result<Term<'p>> {
     let Some(options) = Options::parse(cx, settings) else { return Ok(atom!(badopt).into()) };
     let Some(target) = Target::parse(cx, target, &options) else { return Ok(atom!(badarg).into()) };
-    let Ok(port) = cx.open_port(target.endpoint(&options)) else { return Ok(atom!(system_limit).into()) };
+    let Ok(port) = cx.open_port(target.endpoint(&options, cx.node().config.release)) else {
+        return Ok(atom!(system_limit).into());
+    };
     if let Err(errno) = target.connect(cx, &port, &options) {
         cx.node().unlink(cx.pid().into(), port.id().into());
         port.exit(atom!(normal).into());

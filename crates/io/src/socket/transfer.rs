@@ -184,6 +184,11 @@ impl Locked<'_> {
                 Ok(_) if is_short && handle == atom!(zero) => {
                     return Ok(cx.term((atom!(timeout), self.received(cx, bytes))));
                 }
+                Ok(_) if is_short && cx.node().config.release.hands_over_partial_reads => {
+                    self.state.counters.read.count(bytes.len());
+                    self.wait_or_continue(In, cx.pid(), handle)?;
+                    return Ok(cx.term((atom!(select), cx.binary_from_vec(bytes))));
+                }
                 Ok(_) if is_short => {
                     self.state.partial = bytes;
                     self.wait_or_continue(In, cx.pid(), handle)?;

@@ -106,8 +106,10 @@ impl Source for Waiting {
 }
 
 impl Socket {
-    pub fn new(is_datagram: bool) -> Socket {
-        Socket { is_datagram, state: Mutex::default() }
+    pub fn new(is_datagram: bool, release: &purlin_runtime::Release) -> Socket {
+        let mut state = State::default();
+        state.options.buffer = release.inet_buffer as _;
+        Socket { is_datagram, state: Mutex::new(state) }
     }
 
     fn of(port: &Port) -> Option<&Socket> {

@@ -186,7 +186,7 @@ impl Default for Options {
             packet_size: 0,
             line_delimiter: b'\n',
             header: 0,
-            buffer: 1460,
+            buffer: 0,
             is_buffer_set: false,
             is_binary: false,
             delivers_terms: true,
