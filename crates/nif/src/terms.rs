@@ -141,11 +141,6 @@ extern "C" fn enif_compare(left: CTerm, right: CTerm) -> c_int {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn enif_term_size(term: CTerm) -> usize {
-    term.get().flat_size() * size_of::<CTerm>()
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn enif_hash(kind: c_int, term: CTerm, salt: u64) -> u64 {
     match kind {
         INTERNAL_HASH => {
