@@ -3,7 +3,7 @@
 -behaviour(gen_server).
 -export([main/1, init/1, handle_call/3, handle_cast/2]).
 
--define(ROUNDS, 5).
+-define(ROUNDS, 101).
 
 -spec main([string()]) -> no_return().
 main([Erl | Arguments]) ->
@@ -15,12 +15,12 @@ main([Erl | Arguments]) ->
     Rows = [#{id => N, name => <<"name">>, state => active} || N <- lists:seq(1, 200)],
     [report(Name, Server, Clients, Count, Operation)
      || {Name, Clients, Count, Operation} <-
-            [{"gen_server:call", 1, 3000, Call(ping)},
-             {"gen_server:call, 16 callers", 16, 500, Call(ping)},
-             {"erpc:call", 1, 3000, fun() -> erpc:call(Node, erlang, node, []) end},
-             {"gen_server:cast", 1, 30000, fun() -> gen_server:cast(Server, {event, 1}) end},
-             {"call with 200 maps", 1, 500, Call(Rows)},
-             {"call with 1 MiB", 1, 50, Call(binary:copy(<<0>>, 1 bsl 20))}]],
+            [{"gen_server:call", 1, 20, Call(ping)},
+             {"gen_server:call, 16 callers", 16, 10, Call(ping)},
+             {"erpc:call", 1, 20, fun() -> erpc:call(Node, erlang, node, []) end},
+             {"gen_server:cast", 1, 500, fun() -> gen_server:cast(Server, {event, 1}) end},
+             {"call with 200 maps", 1, 5, Call(Rows)},
+             {"call with 1 MiB", 1, 1, Call(binary:copy(<<0>>, 1 bsl 20))}]],
     peer:stop(Peer),
     halt().
 
@@ -30,8 +30,8 @@ report(Name, Server, Clients, Count, Operation) ->
         Monitors = [element(2, spawn_monitor(Client)) || _ <- lists:seq(1, Clients)],
         [receive {'DOWN', Monitor, _, _, Reason} -> normal = Reason end || Monitor <- Monitors]
     end,
-    Best = lists:min([element(1, timer:tc(Round)) || _ <- lists:seq(1, ?ROUNDS)]),
-    io:format("~-30s ~9.2f us~n", [Name, Best / (Clients * Count)]).
+    Times = lists:sort([element(1, timer:tc(Round)) / (Clients * Count) || _ <- lists:seq(1, ?ROUNDS)]),
+    io:format("~-30s best ~8.2f us, median ~8.2f us~n", [Name, hd(Times), lists:nth(?ROUNDS div 2 + 1, Times)]).
 
 -spec init([]) -> {ok, []}.
 init([]) -> {ok, []}.
