@@ -7,7 +7,7 @@ main([Erl | Arguments]) ->
     {ok, Peer, Node} = peer:start(#{name => second, host => "127.0.0.1", longnames => true, exec => {Erl, Arguments},
                                     connection => standard_io, args => ["-pa", filename:absname(".")]}),
     Checks = [fun pending/1, fun terms/1, fun identifiers/1, fun links/1, fun monitors/1, fun aliases/1, fun priority/1,
-              fun spawning/1, fun names/1, fun back_pressure/1, fun loss/1, fun bad_input/1, fun renaming/1],
+              fun spawning/1, fun tokens/1, fun names/1, fun back_pressure/1, fun loss/1, fun bad_input/1, fun renaming/1],
     [isolated(Check, Node) || Check <- Checks],
     peer:stop(Peer),
     io:put_chars("finished\n"),
@@ -128,6 +128,12 @@ spawning(Node) ->
         true -> {'EXIT', Self, abandoned} = next();
         false -> {spawn_reply, Abandoned, ok, _} = next()
     end.
+
+tokens(Node) ->
+    Echo = start(Node),
+    seq_trace:set_token(label, {any, term}),
+    hello = through(Echo, hello),
+    {_, {any, term}, 2, Echo, 1} = seq_trace:set_token([]).
 
 names(Node) ->
     ok = global:sync(),

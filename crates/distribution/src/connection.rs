@@ -168,6 +168,7 @@ impl Connection {
             let result = cx.process().is_alive().then(|| change(state));
             if state.is_busy && !cx.process().settings().async_dist {
                 cx.suspend_self();
+                state.controller().inspect(|controller| cx.monitor_busy_controller(controller.term()));
                 state.suspended.push(cx.pid());
             }
             result

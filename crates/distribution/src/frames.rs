@@ -19,6 +19,8 @@ const PLAIN_HEADER: [u8; 3] = [VERSION, WHOLE, 0];
 
 const FRAGMENT_BYTES: usize = 64 * 1024;
 const FIRST_CAPACITY: usize = 256;
+/// The most that a first fragment reserves on the strength of its own count.
+const RESERVED_BYTES: usize = 4 << 20;
 const CACHE_ENTRIES: usize = 2048;
 
 /// An encoded signal, which takes its final form once the other node's capabilities are known.
@@ -41,7 +43,7 @@ impl Packet {
             (op::MONITOR | op::DEMONITOR, _) => flag::MONITOR,
             (op::SPAWN_REQUEST, _) => flag::SPAWN,
             (op::ALTERNATE_SIGNAL, _) => flag::ALTERNATE_SIGNALS,
-            (op::ALIAS_SEND, _) => flag::ALIAS,
+            (op::ALIAS_SEND | op::TRACED_ALIAS_SEND, _) => flag::ALIAS,
             _ => 0,
         };
         Ok(Packet { payload_at: bytes.len(), bytes: encode_bare(payload.as_slice(), host, bytes)?, needs })
@@ -148,6 +150,9 @@ impl Reassembler {
             Some((last, packet)) if kind == NEXT_FRAGMENT && left == last - 1 => packet,
             _ => return Err(Error::Badarg),
         };
+        if kind == FIRST_FRAGMENT {
+            packet.bytes.to_mut().reserve(input.0.len().saturating_mul(left as usize).min(RESERVED_BYTES));
+        }
         packet.bytes.to_mut().extend_from_slice(input.0);
         if left == 1 {
             return Ok(Some(packet));

@@ -100,7 +100,16 @@ impl<'p> Delivery<'_, 'p> {
         let node = self.connection.node;
         let (operation, fields) = control.as_tuple().and_then(<[Term]>::split_first).ok_or(Error::Badarg)?;
         let payload = payload.ok_or(Error::Badarg);
-        match (operation.decode()?, fields) {
+        let operation = operation.decode()?;
+        if let (
+            op::TRACED_SEND | op::TRACED_SEND_FROM | op::TRACED_NAMED_SEND | op::TRACED_ALIAS_SEND,
+            &[.., to, token],
+        ) = (operation, fields)
+        {
+            let named = to.as_atom().and_then(|name| node.root.whereis(name));
+            node.expect_token(named.map_or(to, |peer| peer.term()), payload?, token);
+        }
+        match (operation, fields) {
             (op::SEND | op::SEND_FROM, &[_, to]) | (op::TRACED_SEND | op::TRACED_SEND_FROM, &[_, to, _]) => {
                 let message = require(to.is_pid()).and(payload)?;
                 to.as_pid().map(|to| node.send(to, message));

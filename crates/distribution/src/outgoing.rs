@@ -47,7 +47,13 @@ impl Remote for Cluster {
             () if connection.flags() & flag::SEND_SENDER != 0 => (op::SEND_FROM, &[from, to]),
             () => (op::SEND, &[unused, to]),
         };
-        let packet = charged(cx, Packet::new(cx.node(), operation, fields, Some(message))?);
+        let packet = match cx.token_for_remote(to, node, message) {
+            None => Packet::new(cx.node(), operation, fields, Some(message)),
+            Some(token) => {
+                Packet::new(cx.node(), op::traced(operation), &[fields, &[token]].concat(), Some(message))
+            }
+        };
+        let packet = charged(cx, packet?);
         if options.no_suspend {
             connection.update(|state| cx.process().is_alive().then(|| connection.enqueue(state, packet)));
         } else {

@@ -79,6 +79,17 @@ pub mod op {
     pub const UNLINK_ACK: u8 = 36;
     /// A message or an exit signal, as its `alternate` flags say.
     pub const ALTERNATE_SIGNAL: u8 = 37;
+
+    /// The form of a send that has a token as its last field.
+    pub fn traced(send: u8) -> u8 {
+        match send {
+            SEND => TRACED_SEND,
+            NAMED_SEND => TRACED_NAMED_SEND,
+            SEND_FROM => TRACED_SEND_FROM,
+            ALIAS_SEND => TRACED_ALIAS_SEND,
+            other => other,
+        }
+    }
 }
 
 /// The flags of `op::ALTERNATE_SIGNAL`.

@@ -101,7 +101,12 @@ impl Node {
                 hints.idle_since.store(u64::MAX, Relaxed);
                 return runnable;
             } else if now - awake_since < SEARCH_NANOS {
-                if !self.schedulers.polling.poll(now) {
+                if self.schedulers.polling.poll(now) {
+                    // The OS often wakes the reader of a socket on the writer's core, behind this thread.
+                    if !scheduler.has_own_work() {
+                        std::thread::yield_now();
+                    }
+                } else {
                     (0..8).for_each(|_| std::hint::spin_loop());
                 }
                 continue;

@@ -47,6 +47,13 @@ impl Context {
         self.node().send(monitor.pid, heap.term((atom!(monitor), self.pid(), tag, details)));
     }
 
+    /// The running process is suspended, because this controller has too much to send to its node.
+    pub fn monitor_busy_controller(&self, controller: Term<'static>) {
+        if let Some(monitor) = self.other_monitor().filter(|monitor| monitor.busy_dist_port) {
+            with_scratch(|heap| self.report(heap, monitor, atom!(busy_dist_port), controller));
+        }
+    }
+
     pub(super) fn monitor_collection(&self, started: i64) {
         let Some(monitor) = self.other_monitor() else { return };
         let (millis, sizes) = (millis_since(started), self.sizes());

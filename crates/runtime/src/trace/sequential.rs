@@ -4,7 +4,7 @@
 //! with a copy of the message, and the receiver takes the oldest envelope whose copy equals what it got.
 
 use super::{Direction, Flags, Tracer, Watch};
-use crate::process::with_scratch;
+use crate::process::{alias_owner, with_scratch};
 use crate::{Context, Node, Stored};
 use purlin_term::{Atom, Heap, Pid, Term, atom};
 use std::collections::VecDeque;
@@ -17,7 +17,8 @@ pub struct Token {
     pub label: Stored,
     pub serial: u64,
     pub previous: u64,
-    pub sender: Pid,
+    /// A pid of any node.
+    pub sender: Stored,
 }
 
 #[derive(Default)]
@@ -54,7 +55,13 @@ impl Token {
     const TIMESTAMP_SHIFT: u32 = 3;
 
     pub fn term<'h>(&self, heap: &'h Heap) -> Term<'h> {
-        heap.term((self.flags, self.label.copy_to(heap), self.serial, self.sender, self.previous))
+        heap.term((
+            self.flags,
+            self.label.copy_to(heap),
+            self.serial,
+            self.sender.copy_to(heap),
+            self.previous,
+        ))
     }
 }
 
@@ -69,6 +76,27 @@ impl Node {
 
     pub fn set_sequential_tracer(&self, tracer: Option<Tracer>) {
         self.tracing.state.write().sequential.tracer = tracer;
+    }
+
+    /// Precedes a message from another node, for a pid or an alias, that came with this token.
+    pub fn expect_token(&self, receiver: Term, message: Term, token: Term) {
+        let receiver = receiver.as_pid().or_else(|| alias_owner(receiver.as_reference()?));
+        let (Some(receiver), Some([flags, label, serial, sender, previous])) = (receiver, token.as_array())
+        else {
+            return;
+        };
+        let (Ok(flags), Ok(serial), Ok(previous)) = (flags.decode(), serial.decode(), previous.decode())
+        else {
+            return;
+        };
+        if !self.tracing.state.read().sequential.is_used {
+            self.change_tracing(|state| state.sequential.is_used = true);
+        }
+        let token = Token { flags, label: Stored::new(label), serial, previous, sender: Stored::new(sender) };
+        let mut all = self.tracing.envelopes.lock();
+        if self.is_alive(receiver) {
+            all.entry(receiver).or_default().tokens.push_back((Stored::new(message), token));
+        }
     }
 
     /// Drops the token of every process and every message.
@@ -117,7 +145,8 @@ impl Context {
         self.with_sequence(|sequence| {
             let token = sequence.token.as_mut()?;
             sequence.clock = sequence.clock.saturating_add(1);
-            (token.serial, token.previous, token.sender) = (sequence.clock, sequence.previous, self.pid());
+            (token.serial, token.previous, token.sender) =
+                (sequence.clock, sequence.previous, self.pid().into());
             Some(token.clone())
         })
     }
@@ -129,7 +158,8 @@ impl Context {
             return;
         }
         with_scratch(|heap| {
-            let event = heap.term((tag, (token.previous, token.serial), token.sender, receiver, message));
+            let event =
+                heap.term((tag, (token.previous, token.serial), token.sender.get(), receiver, message));
             let timestamp = node.timestamp(heap, Flags(u32::from(token.flags) >> Token::TIMESTAMP_SHIFT));
             let parts = [&[atom!(seq_trace).into(), token.label.get(), event], timestamp.as_slice()].concat();
             node.tell(tracer, self.pid(), heap.tuple(&parts));
@@ -141,6 +171,15 @@ impl Context {
         if let Some(token) = self.advance_token() {
             self.emit_sequential(&token, Token::PRINT, atom!(print), Term::NIL, text);
         }
+    }
+
+    /// The token that goes with a message to another node.
+    #[inline]
+    pub fn token_for_remote(&self, receiver: Term, node: Atom, message: Term) -> Option<Term<'_>> {
+        let token = self.advance_token()?;
+        let receiver = receiver.as_atom().map_or(receiver, |name| self.term((name, node)));
+        self.emit_sequential(&token, Token::SEND, atom!(send), receiver, message);
+        Some(token.term(self))
     }
 
     /// Precedes each message that a watched process sends.

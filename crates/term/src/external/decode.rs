@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 
 /// The largest creation that the tags with a one-byte creation allow.
 const MAX_OLD_CREATION: u8 = 3;
+const RECENT_ATOMS: usize = 32;
 const BYTES_PER_REDUCTION: usize = 64;
 
 /// How to decode.
@@ -30,7 +31,15 @@ pub fn decode<'p>(
     options: DecodeOptions,
 ) -> Result<(Term<'p>, usize)> {
     let read = |body: &[u8]| {
-        let mut decoder = Decoder { heap, host, options, input: Input(body), open_locals: 0, cached: &[] };
+        let mut decoder = Decoder {
+            heap,
+            host,
+            options,
+            input: Input(body),
+            open_locals: 0,
+            cached: &[],
+            recent: [Atom::UNDEFINED; RECENT_ATOMS],
+        };
         let term = decoder.term().or(Err(Error::Badarg))?;
         let used = body.len() - decoder.input.0.len();
         heap.charge(used / BYTES_PER_REDUCTION);
@@ -55,7 +64,15 @@ pub fn decode_bare<'p>(
     cached: &[Atom],
 ) -> Result<Term<'p>> {
     let options = DecodeOptions::default();
-    let mut decoder = Decoder { heap, host, options, input: Input(input.0), open_locals: 0, cached };
+    let mut decoder = Decoder {
+        heap,
+        host,
+        options,
+        input: Input(input.0),
+        open_locals: 0,
+        cached,
+        recent: [Atom::UNDEFINED; RECENT_ATOMS],
+    };
     let term = decoder.term()?;
     input.bytes(input.0.len() - decoder.input.0.len())?;
     Ok(term)
@@ -87,6 +104,8 @@ struct Decoder<'a, 'p> {
     /// Inside a `local` encoding, nil stands for this node's name.
     open_locals: usize,
     cached: &'a [Atom],
+    /// A term's few atoms tend to recur, and comparing a name is quicker than looking it up.
+    recent: [Atom; RECENT_ATOMS],
 }
 
 /// A container whose parts are being read.
@@ -264,7 +283,13 @@ impl<'a, 'p> Decoder<'a, 'p> {
             false => Atom::new(name),
         };
         if matches!(tag, tag::SMALL_ATOM | tag::ATOM) || bytes.is_ascii() {
-            intern(str::from_utf8(bytes).or(Err(Error::Badarg))?)
+            let ends =
+                bytes.first().zip(bytes.last()).map_or(0, |(&a, &b)| usize::from(a) * 5 + usize::from(b));
+            let recent = &mut self.recent[(ends + bytes.len() * 3) % RECENT_ATOMS];
+            if recent.name().as_bytes() != bytes {
+                *recent = intern(str::from_utf8(bytes).or(Err(Error::Badarg))?)?;
+            }
+            Ok(*recent)
         } else {
             intern(&bytes.iter().copied().map(char::from).collect::<String>())
         }

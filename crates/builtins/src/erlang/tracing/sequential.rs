@@ -18,7 +18,8 @@ pub(crate) fn set_token_item<'p>(cx: &'p Context, item: Atom, value: Term<'p>) -
         return Ok(token.map_or(Term::NIL, |token| token.term(cx)));
     }
     let label = Stored::Immediate(Term::small(0));
-    let mut token = token.unwrap_or(Token { flags: 0, label, serial: 0, previous: 0, sender: cx.pid() });
+    let mut token =
+        token.unwrap_or(Token { flags: 0, label, serial: 0, previous: 0, sender: cx.pid().into() });
     let former = item_of(cx, &token, item)?;
     match flag(item) {
         Some(bit) => token.flags = if value.decode()? { token.flags | bit } else { token.flags & !bit },
