@@ -4,7 +4,7 @@
 
 run() ->
     [global(), local(), wide_arguments(), returns(), exceptions(), filters(), deep_stack(), last_calls(),
-     meta(), counters(), sessions(), control_bif(), information(), errors(), profilers()].
+     meta(), counters(), sessions(), bifs(), information(), errors(), profilers()].
 
 id(X) -> X.
 outer(X) -> {outer, inner(X)}.
@@ -127,10 +127,14 @@ sessions() ->
     {Set, Seen, events(Pid), [trace:session_destroy(S) || S <- [A, B, A]], Names({?MODULE, inner, 1}),
      attempt(fun() -> trace:process(A, self(), true, [call]) end)}.
 
-control_bif() ->
-    1 = erlang:trace_pattern({erlang, send, 3}, [{'_', [], [{exception_trace}]}], []),
-    Result = traced([call], fun() -> attempt(fun() -> erlang:send(nobody, hello, []) end) end),
-    1 = erlang:trace_pattern({erlang, send, 3}, false, []),
+bifs() ->
+    Bifs = [{erlang, send, 3}, {erlang, atom_to_list, 1}, {erlang, length, 1}, {lists, keyfind, 3}, {binary, part, 3}],
+    [1 = erlang:trace_pattern(Bif, [{'_', [], [{exception_trace}]}], []) || Bif <- Bifs],
+    Result = traced([call], fun() ->
+        [attempt(fun() -> erlang:send(nobody, hello, []) end), attempt(fun() -> atom_to_list(id(1)) end),
+         length(atom_to_list(id(abc))), apply(id(lists), keyfind, [a, 1, [{a}]]), binary:part(id(<<"abc">>), 1, 1)]
+    end),
+    [1 = erlang:trace_pattern(Bif, false, []) || Bif <- Bifs],
     Result.
 
 information() ->

@@ -63,6 +63,10 @@ impl Argument<'_> {
     pub(crate) unsafe fn new(bits: u64) -> Self {
         Argument(bits, PhantomData)
     }
+
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
 }
 
 /// A term, or `NONE` when the context holds what happens next.

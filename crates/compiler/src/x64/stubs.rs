@@ -127,6 +127,8 @@ pub fn thunk(callee: usize, gate: usize) -> Compiled {
 }
 
 /// Calls the native at `function`. If it fails and `raise` is given, control goes to that gate.
+///
+/// For a BIF, `function` is the address of a word that holds the native, and is its fifth argument.
 pub fn trampoline(layout: ContextLayout, native: Native, function: usize, raise: Option<usize>) -> Compiled {
     assemble(|a| {
         let general = a.label();
@@ -135,7 +137,13 @@ pub fn trampoline(layout: ContextLayout, native: Native, function: usize, raise:
         leave_erlang(a, layout);
         VOLATILE.into_iter().for_each(|register| a.push(register));
         a.mov(RSI, RAX);
-        call_rust(a, function);
+        if let Native::Bif(_) = native {
+            a.mov(RDI, CONTEXT);
+            a.mov_constant(Reg(8), function as u64);
+            a.go_indirect(true, Reg(8).at(0));
+        } else {
+            call_rust(a, function);
+        }
         VOLATILE.into_iter().rev().for_each(|register| a.pop(register));
         enter_erlang(a, layout);
         let failed = raise.map(|gate| {

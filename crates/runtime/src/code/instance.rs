@@ -81,6 +81,8 @@ impl Instance {
             let mfa = instance.import(number);
             if import.used_as_bif && !node.machine.bif(mfa).is_some_and(|(bif, _)| bif.is_native()) {
                 return Err(LoadError::NoGuard(mfa));
+            } else if import.used_as_bif {
+                node.machine.note_guard(mfa);
             }
         }
         Ok(Arc::new(instance))

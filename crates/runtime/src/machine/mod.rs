@@ -78,7 +78,7 @@ pub(crate) struct Stubs {
     /// The return address that marks frames which a minor collection need not scan.
     barrier: usize,
     /// Where the `Callee` of a BIF with a trace pattern points.
-    pub call_traced_bif: usize,
+    call_traced_bif: usize,
     /// The return address of a frame that only tracing has put on the stack.
     trace_frame: usize,
 }
@@ -90,6 +90,8 @@ pub(crate) struct Machine {
     bifs: HashMap<Mfa, BifName>,
     /// For each helper and then each BIF: one that returns on failure and one that raises.
     trampolines: Box<[[OnceLock<Option<usize>>; 2]]>,
+    /// For each BIF: what its trampolines call.
+    doors: Box<[traced::Door]>,
     /// Constants that the compiler makes, such as the keys of maps. They are shared and never freed.
     constants: Mutex<HashTable<Term<'static>>>,
     pub functions_compiled: AtomicU64,
@@ -135,6 +137,7 @@ impl Machine {
             stubs,
             bifs: bifs.collect(),
             trampolines: (0..Helper::COUNT + DECLARED.len()).map(|_| Default::default()).collect(),
+            doors: DECLARED.iter().map(traced::Door::new).collect(),
             constants: Mutex::default(),
             functions_compiled: AtomicU64::new(0),
             compile_nanos: AtomicU64::new(0),
@@ -161,7 +164,7 @@ impl Machine {
         let (index, function) = match native {
             Native::Helper(helper) => (helper as usize, helpers::address(helper)),
             Native::Bif(bif) => {
-                (Helper::COUNT + bif.number as usize, DECLARED[bif.number as usize].entry as usize)
+                (Helper::COUNT + bif.number as usize, self.doors[bif.number as usize].address(raises))
             }
         };
         *self.trampolines[index][usize::from(raises)].get_or_init(|| {

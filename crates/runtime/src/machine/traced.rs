@@ -1,13 +1,95 @@
 //! Where call tracing meets compiled code: a function's arguments, and the frames that see it return.
 #![allow(unsafe_code)]
 
-use super::failure::Top;
-use super::{Class, CodeSpace, Origin, Resume, gates};
-use crate::Context;
+use super::failure::{Pending, Top};
+use super::{Class, CodeSpace, Machine, Origin, Resume, gates};
+use crate::bif::{Argument, Bif, Outcome};
 use crate::code::Mfa;
 use crate::trace::{Duties, Route};
+use crate::{Context, Node};
 use purlin_compiler::{ArgumentPlace, stubs};
+use purlin_term::layout::NONE;
 use purlin_term::{Atom, Callee, Term, Word};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+/// The functions that a BIF's trampolines call, through which a trace pattern reroutes it.
+#[repr(C)]
+pub(super) struct Door {
+    raising: AtomicUsize,
+    in_guard: usize,
+    bif: &'static Bif,
+    /// Whether it is used as an instruction, like `+` and `length`. BEAM traces no such use.
+    is_guard: AtomicBool,
+}
+
+impl Door {
+    pub fn new(bif: &'static Bif) -> Door {
+        let entry = bif.entry as usize;
+        Door { raising: entry.into(), in_guard: entry, bif, is_guard: false.into() }
+    }
+
+    pub fn address(&self, raises: bool) -> usize {
+        if raises { std::ptr::from_ref(self) as usize } else { &raw const self.in_guard as usize }
+    }
+}
+
+impl Machine {
+    fn door(&self, mfa: Mfa) -> Option<&Door> {
+        self.bif(mfa).map(|(_, name)| &self.doors[name.number as usize])
+    }
+
+    pub fn note_guard(&self, mfa: Mfa) {
+        self.door(mfa).inspect(|door| door.is_guard.store(true, Relaxed));
+    }
+}
+
+impl Node {
+    /// Makes the calls to a function pass through tracing or not, if it is a BIF.
+    pub(crate) fn reroute_bif(&self, mfa: Mfa, is_traced: bool) {
+        // On BEAM a call to `apply` is an instruction.
+        let Some(door) = self.machine.door(mfa).filter(|door| door.bif.function != "apply") else { return };
+        let (gate, native) = match is_traced {
+            true => (self.machine.stubs.call_traced_bif, call_native as *const () as usize),
+            false => (self.machine.stubs.call_bif, door.in_guard),
+        };
+        door.raising.store(native, Relaxed);
+        self.root.code.export(self, mfa).iter().for_each(|callee| callee.address.store(gate, Release));
+    }
+}
+
+/// Stands in for a traced BIF that compiled code calls directly. It needs no trace frame on the stack.
+extern "C" fn call_native<'p>(
+    cx: &'p Context,
+    a: Argument<'p>,
+    b: Argument<'p>,
+    c: Argument<'p>,
+    door: &Door,
+) -> Outcome {
+    let bif = door.bif;
+    if door.is_guard.load(Relaxed) {
+        return (bif.entry)(cx, a, b, c);
+    }
+    let mfa =
+        Mfa { module: Atom::builtin(bif.module), function: Atom::builtin(bif.function), arity: bif.arity };
+    let argument = |at: usize| {
+        cx.rooted(Word::from_bits(
+            [a, b, c].get(at).map_or_else(|| cx.argument(at), |register| register.bits()),
+        ))
+    };
+    let duties = cx.trace_call(mfa, Route::Bif, argument);
+    let outcome = (bif.entry)(cx, a, b, c);
+    if !duties.is_empty() {
+        cx.begin_trace_frame(usize::MAX);
+        cx.add_duties(duties);
+        match (outcome.0, cx.failure.pending.get()) {
+            (NONE, Pending::Raise { class, reason, .. }) => cx.trace_raise(class, reason),
+            (NONE, _) => cx.trace_raise(Class::Error, Word::NIL),
+            (result, _) => cx.trace_result(Word::from_bits(result)),
+        }
+    }
+    outcome
+}
 
 /// Returns the return address of every trace frame.
 pub(super) fn install_frame(space: &'static CodeSpace) -> Option<usize> {
@@ -24,24 +106,32 @@ pub(super) extern "C" fn call_bif(cx: &mut Context) -> usize {
 }
 
 extern "C" fn returned(cx: &mut Context) -> usize {
-    let caller = cx.calls().next().map(|frame| frame.record.origin.mfa);
-    cx.trace_return(None, cx.call_argument(0));
-    cx.trace_return_to(caller);
+    cx.trace_result(cx.call_argument(0).word());
     cx.go_on(Resume::Return { registers: 1 })
 }
 
 extern "C" fn raised(cx: &mut Context) -> usize {
     let [class, reason, trace] = [0, 1, 2].map(|at| cx.arguments[at].get());
     let class = Class::of(cx.rooted(class)).unwrap_or(Class::Error);
-    cx.trace_return(Some(class), cx.rooted(reason));
-    let catcher = cx.frames().find(|frame| frame.record.handler(frame.return_address).is_some());
-    if let Some(frame) = catcher.filter(|frame| frame.return_address != cx.node().machine.stubs.trace_frame) {
-        cx.trace_return_to(Some(frame.record.origin.mfa));
-    }
+    cx.trace_raise(class, reason);
     cx.unwind(class, reason, Top::Raw(trace))
 }
 
 impl Context {
+    fn trace_result(&self, result: Word) {
+        self.trace_return(None, self.rooted(result));
+        self.trace_return_to(self.calls().next().map(|frame| frame.record.origin.mfa));
+    }
+
+    fn trace_raise(&self, class: Class, reason: Word) {
+        self.trace_return(Some(class), self.rooted(reason));
+        let trace_frame = self.node().machine.stubs.trace_frame;
+        let catcher = self.frames().find(|frame| frame.record.handler(frame.return_address).is_some());
+        if let Some(frame) = catcher.filter(|frame| frame.return_address != trace_frame) {
+            self.trace_return_to(Some(frame.record.origin.mfa));
+        }
+    }
+
     /// In the `poll` gate: traces the call, if a function is starting.
     #[cold]
     pub(super) fn trace_entry(&mut self) {

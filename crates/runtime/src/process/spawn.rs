@@ -48,6 +48,7 @@ impl Node {
             true
         };
         let (pid, child) = self.create(&self.root, module, function, arguments, options, adopt)?;
+        self.trace_remote_spawn(pid, parent, (module, function, arguments), options.link);
         self.schedule_woken(child);
         Ok(pid)
     }

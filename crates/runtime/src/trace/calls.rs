@@ -15,7 +15,7 @@ pub(crate) enum Route {
     Entry,
     /// In its `Callee`, which is where global patterns apply.
     Export,
-    /// In the `Callee` of a BIF, which is both.
+    /// On the way into a BIF, which is both.
     Bif,
 }
 

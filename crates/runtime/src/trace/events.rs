@@ -3,8 +3,11 @@
 use super::sessions::{Traces, merge};
 use super::{Direction, Flags, Site, Trace, Verdict, Watch};
 use crate::process::{Messages, alias_owner, with_scratch};
-use crate::{Context, Node, Peer, clock};
-use purlin_term::{Atom, Host, Pid, Term, atom};
+use crate::{Context, Node, Peer, SLICE, clock};
+use purlin_term::{Atom, Heap, Host, Pid, Term, atom};
+
+/// Module, function and arguments.
+type Call<'a> = (Atom, Atom, Term<'a>);
 
 const ON_SPAWN: (Flags, Flags) = (Flags::SET_ON_SPAWN, Flags::SET_ON_FIRST_SPAWN);
 const ON_LINK: (Flags, Flags) = (Flags::SET_ON_LINK, Flags::SET_ON_FIRST_LINK);
@@ -47,6 +50,35 @@ impl Node {
             if trace.flags.has(Flags::EXITING) {
                 self.emit(trace, pid, &[atom!(out_exited).into(), Term::small(0)]);
             }
+        }
+    }
+
+    /// Gives a process what is set for all new ones.
+    fn trace_as_new(&self, pid: Pid) {
+        let mut state = self.tracing.state.write();
+        let for_new: Traces = state.sessions.iter().filter_map(|session| session.new_processes).collect();
+        state.change_traces(self, pid, |traces| *traces = for_new);
+    }
+
+    fn emit_spawn(
+        &'static self,
+        pid: Pid,
+        [spawn, link]: [Atom; 2],
+        other: Term,
+        call: Call,
+        is_linked: bool,
+    ) {
+        self.emit_all(pid, Flags::PROCS, &[spawn.into(), other, Heap::new().term(call)]);
+        if is_linked {
+            self.emit_all(pid, Flags::PROCS, &[link.into(), other]);
+        }
+    }
+
+    /// A process of another node has made `child`, which cannot run yet.
+    pub(crate) fn trace_remote_spawn(&'static self, child: Pid, parent: Term, call: Call, is_linked: bool) {
+        if self.tracing.state.read().everyone != Watch::NONE {
+            self.trace_as_new(child);
+            self.emit_spawn(child, [atom!(spawned), atom!(getting_linked)], parent, call, is_linked);
         }
     }
 
@@ -153,29 +185,16 @@ impl Context {
 
     /// The running process has made `child`, which cannot run yet.
     #[cold]
-    pub(crate) fn trace_spawn(&self, child: Pid, call: (Atom, Atom, Term), is_linked: bool) {
+    pub(crate) fn trace_spawn(&self, child: Pid, call: Call, is_linked: bool) {
         let (node, pid) = (self.node(), self.pid());
-        let mut state = node.tracing.state.write();
-        let for_new: Traces = state.sessions.iter().filter_map(|session| session.new_processes).collect();
-        state.change_traces(node, child, |traces| *traces = for_new);
-        drop(state);
+        node.trace_as_new(child);
         node.bequeath(pid, child, ON_SPAWN);
         if is_linked {
             node.bequeath(pid, child, ON_LINK);
         }
         self.pass_token(child);
-        with_scratch(|heap| {
-            let call = heap.term(call);
-            for (subject, other, [born, linked]) in [
-                (pid, child, [atom!(spawn), atom!(link)]),
-                (child, pid, [atom!(spawned), atom!(getting_linked)]),
-            ] {
-                node.emit_all(subject, Flags::PROCS, &[born.into(), other.into(), call]);
-                if is_linked {
-                    node.emit_all(subject, Flags::PROCS, &[linked.into(), other.into()]);
-                }
-            }
-        });
+        node.emit_spawn(pid, [atom!(spawn), atom!(link)], child.into(), call, is_linked);
+        node.emit_spawn(child, [atom!(spawned), atom!(getting_linked)], pid.into(), call, is_linked);
     }
 
     /// The running process is about to make or to remove a link.
@@ -222,11 +241,11 @@ impl Context {
         if self.private().running_since.is_none() {
             self.private().running_since = Some(clock::monotonic_nanos());
             self.trace_turn(atom!("in"));
-            // A message is traced as it comes, whether or not a `receive` looks at it.
-            if !self.node().traces_with(self.pid(), Flags::RECEIVE).is_empty() {
-                self.message_count();
-            }
             self.start_meters();
+        }
+        // A message is traced within a time slice, whether or not a `receive` looks at it.
+        if self.fuel() == SLICE && !self.node().traces_with(self.pid(), Flags::RECEIVE).is_empty() {
+            self.message_count();
         }
         self.withhold_fuel_if_traced();
     }

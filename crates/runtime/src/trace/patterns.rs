@@ -6,7 +6,6 @@ use crate::{Context, Node};
 use hashbrown::HashMap;
 use purlin_term::{Atom, Term};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
 
 /// A compiled match specification.
 pub trait Filter: Send + Sync {
@@ -168,10 +167,8 @@ impl Patterns {
         if !pattern.is_empty() {
             all.push((session, pattern));
         }
-        if was_traced == all.is_empty() && node.is_builtin(mfa) {
-            let stubs = &node.machine.stubs;
-            let gate = if was_traced { stubs.call_bif } else { stubs.call_traced_bif };
-            node.root.code.export(node, mfa).iter().for_each(|callee| callee.address.store(gate, Release));
+        if was_traced == all.is_empty() {
+            node.reroute_bif(mfa, !was_traced);
         }
         if !all.is_empty() {
             functions.insert(mfa, all);

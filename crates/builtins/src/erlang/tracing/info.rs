@@ -142,7 +142,8 @@ fn of_pattern<'p>(cx: &'p Context, pattern: &Pattern, item: &str, is_function: b
                 };
                 value.map(|value| (Atom::builtin(name), value))
             };
-            cx.list(FUNCTION_ITEMS.into_iter().map(entry).collect::<Result<Vec<_>>>()?)
+            let is_listed = |name: &&str| is_function || !matches!(*name, "call_memory" | "call_time");
+            cx.list(FUNCTION_ITEMS.into_iter().filter(is_listed).map(entry).collect::<Result<Vec<_>>>()?)
         }
         _ => return Err(Error::Badarg),
     })
