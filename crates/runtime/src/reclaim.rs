@@ -1,14 +1,13 @@
 //! Freeing code and literals that processes may still point at.
 //!
-//! OTP's `erts_literal_area_collector` takes one area at a time and asks every process to let go of it.
+//! OTP's `erts_literal_area_collector` takes all the waiting areas and asks every process to let go of them.
 //! A process that is killed answers no request but may run on until its next safe point, so nothing is
 //! freed until each thread has begun a new time slice.
 
 use crate::{Context, Node};
 use parking_lot::Mutex;
-use purlin_term::literal::LiteralArea;
+use purlin_term::literal::{self, LiteralArea};
 use purlin_term::{Pid, Result, atom};
-use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 #[derive(Default)]
@@ -21,9 +20,10 @@ pub(crate) struct Reclaimer {
 
 #[derive(Default)]
 struct Areas {
-    waiting: VecDeque<Arc<LiteralArea>>,
-    condemned: Option<Arc<LiteralArea>>,
-    /// Until all threads reach this epoch, a message on its way may still point into the condemned area.
+    waiting: Vec<Arc<LiteralArea>>,
+    /// Sorted by address.
+    condemned: Option<Arc<Vec<Arc<LiteralArea>>>>,
+    /// Until all threads reach this epoch, a message on its way may still point into a condemned area.
     settles_at: Option<u64>,
 }
 
@@ -36,14 +36,14 @@ impl Node {
     pub(crate) fn release_area(&'static self, area: Arc<LiteralArea>) {
         let mut areas = self.reclaimer.areas.lock();
         let is_idle = areas.waiting.is_empty() && areas.condemned.is_none();
-        areas.waiting.push_back(area);
+        areas.waiting.push(area);
         drop(areas);
         if let (true, Some(&collector)) = (is_idle, self.reclaimer.collector.get()) {
             self.send(collector, atom!(copy_literals).into());
         }
     }
 
-    pub(crate) fn condemned_area(&self) -> Option<Arc<LiteralArea>> {
+    pub(crate) fn condemned_areas(&self) -> Option<Arc<Vec<Arc<LiteralArea>>>> {
         self.reclaimer.areas.lock().condemned.clone()
     }
 
@@ -63,23 +63,28 @@ impl Node {
 }
 
 impl Context {
-    /// Retires the condemned area and condemns the next. Returns whether there is one.
+    /// Retires the condemned areas and condemns those that wait. Returns whether there are any.
     pub fn switch_literal_area(&self) -> Result<bool> {
         let node = self.node();
         let mut areas = node.reclaimer.areas.lock();
         let finished = if areas.settles_at.is_none() { areas.condemned.take() } else { None };
         if areas.condemned.is_none() {
-            areas.condemned = areas.waiting.pop_front();
-            areas.settles_at = areas.condemned.as_ref().map(|area| {
-                area.condemn();
-                node.threads.advance()
-            });
+            let mut next = std::mem::take(&mut areas.waiting);
+            next.sort_unstable_by_key(|area| area.address());
+            literal::condemn(&next);
+            areas.condemned = (!next.is_empty()).then(|| Arc::new(next));
+            areas.settles_at = areas.condemned.as_ref().map(|_| node.threads.advance());
         }
         self.thread.catch_up(&node.threads);
         areas.settles_at.take_if(|epoch| *epoch <= node.threads.oldest_epoch(false));
         let (is_settled, has_area) = (areas.settles_at.is_none(), areas.condemned.is_some());
         drop(areas);
-        finished.into_iter().for_each(|area| node.retire(area));
+        if let Some(finished) = finished {
+            node.retire(finished);
+            // This thread uses none of them, and no later switch may come to free them.
+            self.thread.catch_up(&node.threads);
+            node.free_retired();
+        }
         if is_settled { Ok(has_area) } else { Err(self.retry()) }
     }
 }

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous};
 use rustix::process::{Resource, getrlimit};
 use std::ops::Range;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, LazyLock};
 
 /// Low, so that compiled code can name most literals in 32 bits.
 const PREFERRED_ADDRESS: usize = 1 << 28;
@@ -22,7 +22,7 @@ const GRANULE: usize = 16;
 
 static START: AtomicUsize = AtomicUsize::new(0);
 static BYTES: AtomicUsize = AtomicUsize::new(0);
-/// The condemned area's first granule and number of granules, in the high and low halves.
+/// The condemned range's first granule and number of granules, in the high and low halves.
 static CONDEMNED: AtomicU64 = AtomicU64::new(0);
 
 static SPACE: LazyLock<Mutex<RangeAllocator>> = LazyLock::new(|| {
@@ -44,6 +44,15 @@ fn allocate(bytes: usize) -> Result<Range<usize>> {
 /// Bytes in use by all areas.
 pub fn memory() -> usize {
     SPACE.lock().used()
+}
+
+/// Makes messages copy from these sorted areas, and from what lies between them, until the next call.
+pub fn condemn(areas: &[Arc<LiteralArea>]) {
+    let granules = areas.first().zip(areas.last()).map_or(0, |(first, last)| {
+        let (start, end) = (first.range.start, last.range.end);
+        (((start - START.load(Relaxed)) / GRANULE) as u64) << 32 | ((end - start) / GRANULE) as u64
+    });
+    CONDEMNED.store(granules, Release);
 }
 
 /// Keeps `value` for ever, at an address as short as a literal's.
@@ -75,7 +84,7 @@ impl Shareable {
         Shareable { start: START.load(Relaxed) as u64, bytes, ..Shareable::NONE }
     }
 
-    /// All but the condemned area, which must not spread to processes that have already let go of it.
+    /// All but the condemned range, which must not spread to processes that have already let go of it.
     #[inline]
     pub fn now() -> Shareable {
         let condemned = CONDEMNED.load(Acquire);
@@ -141,14 +150,9 @@ impl LiteralArea {
         self.range.len()
     }
 
-    /// Makes messages copy from this area from now on. One area is condemned at a time.
-    pub fn condemn(&self) {
-        CONDEMNED.store(self.granules(), Release);
-    }
-
-    fn granules(&self) -> u64 {
-        (((self.range.start - START.load(Relaxed)) / GRANULE) as u64) << 32
-            | (self.range.len() / GRANULE) as u64
+    /// Where it is, which orders the areas.
+    pub fn address(&self) -> usize {
+        self.range.start
     }
 
     pub(crate) fn flat(&self) -> Flat<'_> {
@@ -161,7 +165,6 @@ impl Drop for LiteralArea {
     fn drop(&mut self) {
         // SAFETY: the area owns its counts, and nothing points into it any more.
         self.flat().counted_objects().for_each(|object| unsafe { shared::release(object) });
-        let _ = CONDEMNED.compare_exchange(self.granules(), 0, Release, Relaxed);
         let page = rustix::param::page_size();
         let pages = self.range.start.next_multiple_of(page)..self.range.end / page * page;
         if !pages.is_empty() {

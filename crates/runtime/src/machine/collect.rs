@@ -90,12 +90,12 @@ impl Context {
 
     /// Copies to the running process's heap the literals that are about to be freed.
     pub fn release_literals(&mut self) {
-        let Some(area) = self.node().condemned_area() else { return };
+        let Some(areas) = self.node().condemned_areas() else { return };
         self.message_count();
         self.collect(false);
         let (_, old, mut roots) = self.heaps_and_roots();
         // SAFETY: the roots are complete, and the young heap was just emptied.
-        if unsafe { old.rescue(&area, &mut roots) } {
+        if unsafe { old.rescue(&areas, &mut roots) } {
             self.collect(true);
         }
     }

@@ -15,7 +15,9 @@ use crate::literal::{LiteralArea, Shareable};
 use crate::{Heap, Held, Word, shared};
 use chunks::Chunks;
 use collector::Collector;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Shared bytes that an old space may gain before they alone cause a major collection.
 const SHARED_BYTES_ALLOWANCE: usize = 1 << 20;
@@ -157,27 +159,38 @@ impl OldSpace {
         self.counted.push(object);
     }
 
-    /// Gives the process its own copy of `area` if it points into it, and returns whether it did.
-    /// A major collection then drops the parts that it does not use.
+    /// Gives the process its own copy of each of the sorted `areas` that it points into, and returns whether
+    /// there was any. A major collection then drops the parts that it does not use.
     ///
     /// # Safety
     /// As for `collect`, and the young heap must be empty.
-    pub unsafe fn rescue(&mut self, area: &LiteralArea, roots: &mut impl Roots) -> bool {
-        let flat = area.flat();
-        let probe = Move::new(flat.words, std::ptr::null());
-        let mut used = false;
-        roots.trace(true, |root| used |= probe.covers(root.0));
-        // SAFETY: the chunks hold whole objects, and the copy is written before they are walked again.
+    pub unsafe fn rescue(&mut self, areas: &[Arc<LiteralArea>], roots: &mut impl Roots) -> bool {
+        let literals = Shareable::all();
+        let area_of = |word: u64| {
+            let is_literal = word & POINTER_BIT != 0 && literals.contains(word);
+            let at = is_literal
+                .then(|| areas.partition_point(|area| area.address() <= word as usize))?
+                .checked_sub(1)?;
+            Move::new(areas[at].flat().words, std::ptr::null()).covers(word).then_some(at)
+        };
+        let mut used = BTreeSet::new();
+        roots.trace(true, |root| used.extend(area_of(root.0)));
+        // SAFETY: the chunks hold whole objects, and the copies are written before they are walked again.
         unsafe {
-            self.chunks.each_pointer(None, |pointer| used |= probe.covers(*pointer));
-            if !used {
+            self.chunks.each_pointer(None, |pointer| used.extend(area_of(*pointer)));
+            if used.is_empty() {
                 return false;
             }
-            let copy = self.chunks.allocate(flat.words.len());
-            flat.copy_to(copy, |object| self.track(object));
-            let moved = Move::new(flat.words, copy);
-            roots.trace(true, |root| root.0 = moved.apply(root.0));
-            self.chunks.each_pointer(None, |pointer| *pointer = moved.apply(*pointer));
+            let mut moves = BTreeMap::new();
+            for at in used {
+                let flat = areas[at].flat();
+                let copy = self.chunks.allocate(flat.words.len());
+                flat.copy_to(copy, |object| self.track(object));
+                moves.insert(at, Move::new(flat.words, copy));
+            }
+            let moved = |word| area_of(word).map_or(word, |at| moves[&at].apply(word));
+            roots.trace(true, |root| root.0 = moved(root.0));
+            self.chunks.each_pointer(None, |pointer| *pointer = moved(*pointer));
         }
         true
     }
