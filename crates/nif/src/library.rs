@@ -187,10 +187,8 @@ impl Drop for Hold {
                 }
                 unload.inspect(|unload| unload(env, library.private_data()));
             });
-            // Other threads that have run it may keep state whose destructors are in its code.
-            if library.on_unload_thread.get().is_some() {
-                std::mem::forget(object);
-            }
+            // A library that is loaded again counts on fresh static variables.
+            drop(object);
         });
     }
 }
