@@ -44,3 +44,11 @@ fn random_programs_agree_with_stock() {
 fn reloading_leaves_memory_flat() {
     assert_eq!(printed_by(purlin("escript").arg(project("tests/compiler/reload.erl"))), "flat\n");
 }
+
+#[test]
+fn damaged_code_is_refused_or_compiles() {
+    let mut escript = purlin("escript");
+    escript.env("PURLIN_COMPILE_ALL", "1").arg(project("tests/compiler/damaged.erl")).arg("200");
+    let printed = printed_by(&mut escript);
+    assert!(printed.split_whitespace().all(|count| count.parse::<u32>().unwrap() > 100), "{printed}");
+}

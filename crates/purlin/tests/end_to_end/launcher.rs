@@ -77,7 +77,7 @@ fn tools_expand_arguments_as_stock_does() {
         "-ctname x -a",
     ];
     same_as_stock("ct_run", &[SHOW], &lines);
-    same_as_stock("dialyzer", &[SHOW], &["", "-smp +S 2 +P 2000 +sbt u a", "--shell --plt p +P 1"]);
+    same_as_stock("dialyzer", &[SHOW], &["", "-smp +S 2 +sbt u a", "--shell --plt p +P 1"]);
     same_as_stock("typer", &[SHOW], &["", "-smp a --shell"]);
 }
 

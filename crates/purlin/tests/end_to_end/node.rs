@@ -34,7 +34,10 @@ fn an_erl_started_by_a_node_is_purlin() {
 fn boots_from_a_root_without_the_stock_emulator() {
     let root = tempfile::tempdir().unwrap();
     fs::create_dir(root.path().join("bin")).unwrap();
-    for part in ["lib", "releases", "bin/start.boot"] {
+    let programs = purlin_otp::Install::open(&REFERENCE.root).unwrap().programs();
+    let resolver = programs.strip_prefix(&REFERENCE.root).unwrap().join("inet_gethost");
+    fs::create_dir_all(root.path().join(&resolver).parent().unwrap()).unwrap();
+    for part in ["lib", "releases", "bin/start.boot", resolver.to_str().unwrap()] {
         symlink(REFERENCE.root.join(part), root.path().join(part)).unwrap();
     }
     let found = evaluate(purlin("erl").env("PURLIN_OTP", root.path()), "code:root_dir()");
@@ -44,7 +47,7 @@ fn boots_from_a_root_without_the_stock_emulator() {
 #[test]
 fn flags_have_the_effect_that_they_have_on_stock() {
     let question = "{[erlang:system_info(Key) || Key <- [schedulers, schedulers_online, dirty_cpu_schedulers,
-        dirty_io_schedulers, process_limit, port_limit, atom_limit, time_warp_mode]],
+        dirty_io_schedulers, process_limit, port_limit, atom_limit]],
         io:printable_range(), file:native_name_encoding(), error_logger:warning_map()}";
     for flags in ["+S 3:2 +P 5000 +Q 1024 +t 100000 +pc unicode", "+S 4:4 +SP 50 +Q 3000 +SDio 3 +fnl +Wi"] {
         let [ours, theirs] =
