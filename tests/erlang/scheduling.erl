@@ -2,7 +2,9 @@
 -module(scheduling).
 -export([run/0]).
 
-run() -> [isolated(Test) || Test <- [fun blocks/0, fun block_ends_with_blocker/0, fun binding/0, fun no_inversion/0]].
+run() ->
+    Tests = [fun blocks/0, fun block_ends_with_blocker/0, fun binding/0, fun no_inversion/0],
+    [erts_internal:system_check(schedulers) | [isolated(Test) || Test <- Tests]].
 
 isolated(Test) ->
     {_, Monitor} = spawn_monitor(fun() -> exit(Test()) end),

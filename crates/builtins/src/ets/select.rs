@@ -16,9 +16,11 @@ enum Query<'p> {
     Pattern(Term<'p>, Atom),
 }
 
-/// A search that goes on in chunks. As a term it has a shape that `ets:repair_continuation/2` knows.
+/// A search that goes on in chunks. As a term it has the shape that `ets:repair_continuation/2` knows for
+/// its kind of table.
 #[derive(Clone, Copy)]
 struct Continuation<'p> {
+    /// Not its name, which may pass to another table.
     table: Term<'p>,
     /// The last key that was examined.
     after: Option<Term<'p>>,
@@ -44,17 +46,26 @@ impl<'p> Query<'p> {
 
 impl<'p> Continuation<'p> {
     fn decode(term: Term<'p>) -> Option<Self> {
-        let [table, after, more, limit, spec, left_over, _, reverse] = term.as_array()?;
+        let [table, after, more, limit, spec, left_over, _, reverse] = term.as_array().or_else(|| {
+            let [table, zero, limit, spec, state, _] = term.as_array()?;
+            let (after, state) = state.as_cons()?;
+            let (more, left_over) = state.as_cons()?;
+            Some([table, after, more, limit, spec, left_over, zero, zero])
+        })?;
         let (more, limit, reverse) = (more.as_bool()?, decode_limit(limit).ok()?, reverse.as_small()? != 0);
         Some(Continuation { table, after: Some(after), more, limit, spec, left_over, reverse })
     }
 
-    fn encode(self, cx: &'p Context) -> Term<'p> {
+    fn encode(self, cx: &'p Context, is_ordered: bool) -> Term<'p> {
         if !self.more && !self.left_over.is_cons() {
             return end_of_table();
         }
         let [limit, unused, reverse] = [self.limit, 0, self.reverse.into()].map(|number| cx.term(number));
         let after = self.after.unwrap_or(Term::NIL);
+        if !is_ordered {
+            let state = cx.cons(after, cx.cons(self.more.into(), self.left_over));
+            return cx.tuple(&[self.table, unused, limit, self.spec, state, unused]);
+        }
         cx.tuple(&[self.table, after, self.more.into(), limit, self.spec, self.left_over, unused, reverse])
     }
 
@@ -74,7 +85,11 @@ impl<'p> Continuation<'p> {
             self.left_over =
                 cx.list(scan.results.drain(scan.last_key_start..scan.last_key_start + excess).rev());
         }
-        Ok(if scan.results.is_empty() { end_of_table() } else { cx.term((scan.results, self.encode(cx))) })
+        Ok(if scan.results.is_empty() {
+            end_of_table()
+        } else {
+            cx.term((scan.results, self.encode(cx, table.store.keys.ordered)))
+        })
     }
 }
 
@@ -100,6 +115,7 @@ fn first_chunk<'p>(
     let table = open(cx, id, Access::Read)?;
     let limit = decode_limit(limit)?;
     let spec = cx.term(Handle::new(query.compile(cx)?.into_owned()));
+    let id = if id.is_atom() { cx.term(table.handle(cx)?) } else { id };
     Continuation { table: id, after: None, more: true, limit, spec, left_over: Term::NIL, reverse }
         .next_chunk(cx, &table)
 }

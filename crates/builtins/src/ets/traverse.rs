@@ -27,6 +27,7 @@ fn step<'p>(cx: &'p Context, id: Term<'p>, from: Option<Term<'p>>, how: Step) ->
     let keys = table.store.keys;
     let reverse = how.reverse && keys.ordered;
     let cut = match from {
+        Some(key) if keys.ordered && key.is(end_of_table()) => return Err(Error::Badarg),
         Some(key) if keys.ordered => keys.probe(key).cut(!reverse),
         Some(key) => {
             let (stripe, probe) = table.lock::<Reader>(cx, key)?;

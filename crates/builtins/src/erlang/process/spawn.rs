@@ -3,7 +3,7 @@
 use super::flags::{binding, priority, set_setting};
 use super::monitors::monitor_options;
 use super::{each_option, named, priority_option};
-use purlin_runtime::process::{MonitorOptions, SpawnOptions, with_scratch};
+use purlin_runtime::process::{MonitorOptions, Priority, SpawnOptions, with_scratch};
 use purlin_runtime::{Context, Node, bif};
 use purlin_term::{Atom, Error, List, Pid, Reference, Result, Term, atom};
 
@@ -112,6 +112,27 @@ fn spawn_system_process(cx: &Context, module: Atom, function: Atom, arguments: T
         &SpawnOptions { is_system: true, ..SpawnOptions::default() },
         drop,
     )
+}
+
+/// Returns once every online scheduler has run a process, which is how `heart` finds one that is stuck.
+#[bif(erts_internal:system_check/1, effect = Control, needs = Node)]
+fn system_check<'p>(cx: &'p Context, what: Term) -> Result<Term<'p>> {
+    if what != atom!(schedulers) {
+        return Err(Error::Badarg);
+    }
+    let (node, answer) = (cx.node(), cx.term(Reference::unique()));
+    let send = (atom!(erlang), atom!(send), cx.list([cx.pid().into(), answer]));
+    for id in 1..=node.config.schedulers {
+        // An answer is awaited for each, so any scheduler stands in for one that is offline.
+        let scheduler = if id <= node.schedulers_online() { id as u16 } else { 0 };
+        start(
+            cx,
+            send,
+            &SpawnOptions { scheduler, priority: Priority::Max, ..SpawnOptions::default() },
+            drop,
+        )?;
+    }
+    Err(cx.tail_call(atom!(erts_internal), atom!(gather_system_check_result), &[answer]))
 }
 
 #[bif(erlang:spawn_opt/4, effect = Writes, needs = Nothing)]
