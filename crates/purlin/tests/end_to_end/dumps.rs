@@ -13,9 +13,9 @@ const TERMS: &str = r#"Terms = [
     {'é', 'a\nb', -1, 1 bsl 70, 1.5, <<1:3>>, <<"short">>, [x | y], {}, #{}, fun lists:seq/2},
     maps:from_list([{N, [N]} || N <- lists:seq(1, 40)])]"#;
 const CRASH: &str = r#"
-    Shared = lists:foldl(fun(_, Half) -> {Half, Half} end, leaf, lists:seq(1, 100)),
+    Shared = fun() -> lists:foldl(fun(_, Half) -> {Half, Half} end, leaf, lists:seq(1, 100)) end,
     Victim = spawn_link(fun() -> put(key, value), receive never -> ok end end),
-    spawn(fun() -> put(shared, Shared), (fun Spin() -> Spin() end)() end),
+    spawn(fun() -> put(shared, Shared()), (fun Spin() -> Spin() end)() end),
     register(victim, Victim),
     [Victim ! Term || Term <- Terms],
     monitor(process, Victim),
