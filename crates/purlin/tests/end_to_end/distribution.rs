@@ -2,8 +2,10 @@
 
 use std::ffi::OsStr;
 use std::io::{Read, Write};
+use std::iter::repeat_with;
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -19,7 +21,10 @@ struct Epmd {
 
 impl Epmd {
     fn start() -> Epmd {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        // Below the ports that the kernel hands out, so that no other test's socket takes it meanwhile.
+        static TRIED: AtomicU32 = AtomicU32::new(0);
+        let next = || (20_000 + (std::process::id() * 8 + TRIED.fetch_add(1, Relaxed)) % 10_000) as u16;
+        let port = repeat_with(next).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap();
         let arguments = ["epmd", "-address", "127.0.0.1", "-port", &port.to_string()];
         let epmd = Epmd { port, process: REFERENCE.command(PURLIN).args(arguments).spawn().unwrap() };
         eventually(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
