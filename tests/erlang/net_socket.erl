@@ -126,7 +126,8 @@ interfaces() ->
     {Socket, _} = bound(dgram),
     {ok, Index} = net:if_name2index("lo"),
     {ok, All} = net:getifaddrs(all),
-    [[sorted(socket:ioctl(Socket, Request, "lo")) || Request <- [gifindex, gifflags, gifaddr, gifmtu, gifhwaddr]],
+    [[sorted(socket:ioctl(Socket, Request, "lo"))
+      || Request <- [gifindex, gifflags, gifaddr, gifmtu, gifhwaddr, gifmap]],
      socket:ioctl(Socket, gifname, Index), socket:ioctl(Socket, nread), socket:ioctl(Socket, gifmtu, "absent"),
      net:if_index2name(Index), net:if_name2index("absent"), [sorted(Entry) || #{name := "lo"} = Entry <- All]].
 

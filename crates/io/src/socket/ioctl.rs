@@ -23,9 +23,11 @@ enum Form {
     Flags,
     Address,
     Hardware,
+    DeviceMap,
 }
 
-const GETTERS: [(&str, Request, Form); 9] = [
+const GETTERS: [(&str, Request, Form); 10] = [
+    ("gifmap", Request::GetMap, Form::DeviceMap),
     ("gifindex", Request::GetIndex, Form::Int),
     ("gifmtu", Request::GetMtu, Form::Int),
     ("giftxqlen", Request::GetQueueLength, Form::Int),
@@ -62,6 +64,20 @@ fn find(table: &[(&str, Request, Form)], number: u64) -> Attempt<(Request, Form)
         .ok_or(Errno::NOTSUP)?)
 }
 
+/// The fields of an `ifmap`.
+fn device_map<'p>(heap: &'p Heap, value: &[u8; 24]) -> Term<'p> {
+    let long = |at: usize| u64::from_ne_bytes(std::array::from_fn(|index| value[at + index]));
+    let fields = [
+        ("mem_start", long(0)),
+        ("mem_end", long(8)),
+        ("base_addr", u16::from_ne_bytes([value[16], value[17]]).into()),
+        ("irq", value[18].into()),
+        ("dma", value[19].into()),
+        ("port", value[20].into()),
+    ];
+    record(heap, fields.map(|(name, number)| (name, heap.term(number))))
+}
+
 #[bif(prim_socket:nif_ioctl/2, effect = Reads, needs = Network)]
 fn ask(cx: &Context, socket: Handle<Socket>, request: i32) -> Result<Term<'_>> {
     with_open(cx, &socket, |socket| match request {
@@ -95,6 +111,7 @@ fn get<'p>(cx: &'p Context, socket: Handle<Socket>, request: u64, interface: Ter
             Form::Int => cx.term(net::native_int(&value)),
             Form::Flags => INTERFACE_FLAGS.flags(cx, short),
             Form::Address => sockaddr::encode(cx, &Address::new(short, &[body]).ok_or(Errno::INVAL)?),
+            Form::DeviceMap => device_map(cx, &value),
             Form::Hardware => record(cx, [("family", HARDWARE_KINDS.term(short)), ("addr", cx.binary(body))]),
         };
         ok(cx, answer)
@@ -125,7 +142,7 @@ fn set<'p>(
                 }
                 flags.to_ne_bytes().to_vec()
             }
-            Form::Address | Form::Hardware => {
+            Form::Address | Form::Hardware | Form::DeviceMap => {
                 sockaddr::decode(value).or(Err(Failure::NotNow(atom!(sockaddr))))?.storage.to_vec()
             }
         };

@@ -276,6 +276,7 @@ pub enum InterfaceRequest {
     SetMtu = libc::SIOCSIFMTU,
     GetHardware = libc::SIOCGIFHWADDR,
     SetHardware = libc::SIOCSIFHWADDR,
+    GetMap = libc::SIOCGIFMAP,
     GetIndex = libc::SIOCGIFINDEX,
     GetQueueLength = libc::SIOCGIFTXQLEN,
     SetQueueLength = libc::SIOCSIFTXQLEN,
