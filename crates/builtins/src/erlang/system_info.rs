@@ -18,11 +18,23 @@ fn system_info<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     let Some(name) = item.atom_name() else { return with_argument(cx, item) };
     let groups = [counts, schedulers, identity, time, process_defaults, fixed, dump::report];
     groups.iter().find_map(|group| group(cx, name)).ok_or_else(|| match name {
-        "check_io" | "compile_info" | "delayed_node_table_gc" => {
-            cx.not_implemented((atom!(system_info), item))
-        }
+        "compile_info" | "delayed_node_table_gc" => cx.not_implemented((atom!(system_info), item)),
         _ => Error::Badarg,
     })
+}
+
+/// The one poll set. Programs read their limit on open files here.
+fn poll_sets(cx: &Context) -> Term<'_> {
+    let max_fds = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+    let items = [
+        (atom!(name), atom!(erts_poll).into()),
+        (atom!(primary), atom!(epoll).into()),
+        (atom!(kernel_poll), atom!(epoll).into()),
+        (atom!(fallback), Term::FALSE),
+        (atom!(max_fds), cx.term(max_fds)),
+        (atom!(poll_threads), Term::small(0)),
+    ];
+    cx.list([cx.list(items)])
 }
 
 fn with_argument<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
@@ -232,6 +244,7 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "dist_ctrl" => {
             return Some(cx.list(cx.node().remote().into_iter().flat_map(|remote| remote.controllers())));
         }
+        "check_io" => return Some(poll_sets(cx)),
         "sequential_tracer" => {
             return Some(cx.term((
                 atom!(sequential_tracer),
