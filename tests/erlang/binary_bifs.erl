@@ -2,6 +2,8 @@
 -module(binary_bifs).
 -export([run/0]).
 
+-include("../support/binary_calls.hrl").
+
 run() ->
     [{F, call(M, F, A)} || {M, F, A} <- conversions() ++ parts() ++ checksums() ++ numbers() ++ searches()] ++
         md5_in_steps() ++ compiled_patterns() ++ long_searches().
@@ -67,15 +69,3 @@ long_searches() ->
     Subject = <<(binary:copy(<<"abcabd">>, 200000))/binary, "needle">>,
     [{binary:match(Subject, P), erlang:phash2(binary:matches(Subject, P)), length(binary:split(Subject, P, [global]))}
      || P <- [<<"n">>, <<"needle">>, [<<"need">>, <<"needle">>], [<<"abd">>, <<"ca">>], <<"none">>]].
-
-unaligned(Binary) ->
-    <<_:3, Unaligned/binary>> = list_to_bitstring([<<0:3>>, Binary]),
-    Unaligned.
-
-%% The result of a call, or what it raises and why.
-call(Module, Function, Arguments) ->
-    try apply(Module, Function, Arguments) catch
-        Class:Reason:Stack ->
-            [{_, _, _, Location} | _] = Stack,
-            {Class, Reason, [Cause || {error_info, #{cause := Cause}} <- Location]}
-    end.

@@ -23,7 +23,7 @@ terms() ->
         0, 2, -3, 1 bsl 60 - 1, -1 bsl 60, 1 bsl 60, -1 bsl 70, 2.0, 1.0e100, true, false, c, 'Ω', [], [1], "ab",
         {}, {1}, {true, false}, #point{}, {other, 1, 2}, erlang:make_tuple(300, 0), #{}, #{c => 1, 2 => true},
         maps:from_keys(lists:seq(1, 40), true), <<>>, <<1:3>>, <<"ab">>, <<0:800>>, fun ?MODULE:id/1, make_ref(),
-        self(), Remote(88, 96), hd(erlang:ports())
+        self(), Remote(88, 96), open_port({spawn, "cat"}, [])
     ]).
 
 types(X) ->

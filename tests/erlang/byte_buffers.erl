@@ -2,6 +2,8 @@
 -module(byte_buffers).
 -export([run/0]).
 
+-include("../support/binary_calls.hrl").
+
 run() ->
     Buffer = prim_buffer:new(),
     Long = list_to_binary([N rem 200 + 20 || N <- lists:seq(1, 3000)]),
@@ -12,15 +14,3 @@ run() ->
         {wipe, []}, {size, []}, {try_lock, []}, {try_lock, []}, {unlock, []}, {unlock, []}],
     [{Function, call(prim_buffer, Function, [Buffer | Arguments])} || {Function, Arguments} <- Steps] ++
         [call(prim_buffer, size, [make_ref()])].
-
-unaligned(Binary) ->
-    <<_:3, Unaligned/binary>> = list_to_bitstring([<<0:3>>, Binary]),
-    Unaligned.
-
-%% The result of a call, or what it raises and why.
-call(Module, Function, Arguments) ->
-    try apply(Module, Function, Arguments) catch
-        Class:Reason:Stack ->
-            [{_, _, _, Location} | _] = Stack,
-            {Class, Reason, [Cause || {error_info, #{cause := Cause}} <- Location]}
-    end.

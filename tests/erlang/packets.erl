@@ -2,6 +2,8 @@
 -module(packets).
 -export([run/0]).
 
+-include("../support/binary_calls.hrl").
+
 run() ->
     [call(erlang, decode_packet, Arguments) || Arguments <- framed() ++ lines() ++ http() ++ bad_arguments()].
 
@@ -38,15 +40,3 @@ bad_arguments() ->
     [[3, <<>>, []], [other, a, a], [raw, a, []], [raw, <<1:1>>, []], [raw, <<>>, a], [raw, <<>>, [a]],
         [raw, <<>>, [{packet_size, -1}]], [raw, <<>>, [{packet_size, 1 bsl 32}]], [raw, <<>>, [{packet_size, 1} | a]],
         [raw, <<>>, [{line_delimiter, $;}]], [line, <<>>, [{line_delimiter, 256}]], [1, unaligned(<<2, "abc">>), []]].
-
-unaligned(Binary) ->
-    <<_:3, Unaligned/binary>> = list_to_bitstring([<<0:3>>, Binary]),
-    Unaligned.
-
-%% The result of a call, or what it raises and why.
-call(Module, Function, Arguments) ->
-    try apply(Module, Function, Arguments) catch
-        Class:Reason:Stack ->
-            [{_, _, _, Location} | _] = Stack,
-            {Class, Reason, [Cause || {error_info, #{cause := Cause}} <- Location]}
-    end.

@@ -2,6 +2,8 @@
 -module(regular_expressions).
 -export([run/0]).
 
+-include("../support/binary_calls.hrl").
+
 run() ->
     [{Arguments, call(re, run, Arguments)} || Arguments <- captures() ++ options() ++ dialect() ++ bad_arguments()] ++
         compiled() ++ compile_errors() ++ latin1_classes() ++ repeated() ++ built_on_run().
@@ -71,15 +73,3 @@ repeated() ->
 built_on_run() ->
     [re:replace("a1b22", "(\\d)+", "<\\1&>", [global, {return, list}]), re:replace("å€", "€", "e", [unicode, {return, binary}]),
         re:split("a,b;;c", "([,;])", [{return, list}]), re:split("abc", "", [trim]), re:split("a b c", " ", [{parts, 2}, group])].
-
-unaligned(Binary) ->
-    <<_:3, Unaligned/binary>> = list_to_bitstring([<<0:3>>, Binary]),
-    Unaligned.
-
-%% The result of a call, or what it raises and why.
-call(Module, Function, Arguments) ->
-    try apply(Module, Function, Arguments) catch
-        Class:Reason:Stack ->
-            [{_, _, _, Location} | _] = Stack,
-            {Class, Reason, [Cause || {error_info, #{cause := Cause}} <- Location]}
-    end.

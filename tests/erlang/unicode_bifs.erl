@@ -2,6 +2,8 @@
 -module(unicode_bifs).
 -export([run/0]).
 
+-include("../support/binary_calls.hrl").
+
 run() ->
     [{Data, Encoding, call(unicode, characters_to_binary, [Data, Encoding]), call(unicode, characters_to_list, [Data, Encoding])}
      || Data <- sound() ++ split() ++ bad(), Encoding <- [unicode, latin1]] ++
@@ -23,15 +25,3 @@ bad() ->
     Binaries ++ [[B] || B <- Binaries] ++ [[$x, [[B, $y]], $z] || B <- Binaries] ++ [[[$x | B], $z] || B <- Binaries] ++
         [[$a, 16#D800, $b], [[$a, [16#110000], $b], $c], [-1], [$a, 1 bsl 70, a], [16#D800, a], [<<255>>, 1.0],
             a, 1, [a], [$a | $b], [<<1:1>>], <<1:1>>, [[$a | b]], {}].
-
-unaligned(Binary) ->
-    <<_:3, Unaligned/binary>> = list_to_bitstring([<<0:3>>, Binary]),
-    Unaligned.
-
-%% The result of a call, or what it raises and why.
-call(Module, Function, Arguments) ->
-    try apply(Module, Function, Arguments) catch
-        Class:Reason:Stack ->
-            [{_, _, _, Location} | _] = Stack,
-            {Class, Reason, [Cause || {error_info, #{cause := Cause}} <- Location]}
-    end.

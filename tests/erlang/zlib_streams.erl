@@ -2,6 +2,8 @@
 -module(zlib_streams).
 -export([run/0]).
 
+-include("../support/binary_calls.hrl").
+
 run() ->
     whole() ++ damaged() ++ [dictionary(), parameters(), in_chunks(), ownership()] ++ surplus() ++ misuse().
 
@@ -58,15 +60,3 @@ misuse() ->
         [{deflateInit, []}, {deflate, ["a"]}, {deflateEnd, []}, {inflateInit, []}, {inflateEnd, []}],
         [{deflateInit, [default, deflated, 47, 8, default]}, {close, []}, {close, []}, {deflateInit, []}]
     ]].
-
-unaligned(Binary) ->
-    <<_:3, Unaligned/binary>> = list_to_bitstring([<<0:3>>, Binary]),
-    Unaligned.
-
-%% The result of a call, or what it raises and why.
-call(Module, Function, Arguments) ->
-    try apply(Module, Function, Arguments) catch
-        Class:Reason:Stack ->
-            [{_, _, _, Location} | _] = Stack,
-            {Class, Reason, [Cause || {error_info, #{cause := Cause}} <- Location]}
-    end.
