@@ -147,8 +147,8 @@ pub extern "C" fn call_foreign(cx: &mut Context) -> usize {
     cx.body_mut().resume = Resume::Call(&foreign.entry.callee);
     cx.charge(1);
     let outcome = match cx.registers.general.get(..arity) {
-        // SAFETY: the caller passed as many terms as the arity says.
         Some(words) => {
+            // SAFETY: the caller passed as many terms as the arity says.
             foreign.work.call(cx, unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), arity) })
         }
         None => foreign.work.call(cx, &(0..arity).map(|at| cx.call_argument(at)).collect::<Vec<_>>()),
