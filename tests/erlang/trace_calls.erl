@@ -71,7 +71,12 @@ returns() ->
 exceptions() ->
     [calls([fail], [{'_', [], [{Action}]}], [local], [return_to], fun() -> guarded(id(Class)) end)
      || Action <- [return_trace, exception_trace], Class <- [throw, error, exit]]
-    ++ [calls([fail], [{'_', [], [{exception_trace}]}], [], [], fun() -> ?MODULE:fail(exit) end)].
+    ++ [calls([fail], [{'_', [], [{exception_trace}]}], [], [], fun() -> ?MODULE:fail(exit) end), uncaught_throw()].
+
+uncaught_throw() ->
+    logger:set_primary_config(level, none),
+    {_, {{Reason, _}, Events}} = calls([fail], [{'_', [], [{exception_trace}]}], [], [], fun() -> ?MODULE:fail(throw) end),
+    {Reason, Events}.
 
 filters() ->
     Fun = fun() -> {outer(id(1)), outer(id(2)), outer(id(3))} end,

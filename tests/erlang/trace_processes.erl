@@ -46,6 +46,7 @@ messages() ->
         [begin To ! {to, N}, receive {to, N} -> ok end end
          || {N, To} <- [{1, self()}, {2, traced_name}, {3, {traced_name, node()}}]],
         Dead ! lost,
+        catch nobody ! unnamed,
         receive never -> ok after 1 -> ok end
     end).
 

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::failure::{Pending, Top};
+use super::stack::Frame;
 use super::{Class, CodeSpace, Machine, Origin, Resume, gates};
 use crate::bif::{Argument, Bif, Outcome};
 use crate::code::Mfa;
@@ -9,7 +10,7 @@ use crate::trace::{Duties, Route};
 use crate::{Context, Node};
 use purlin_compiler::{ArgumentPlace, stubs};
 use purlin_term::layout::NONE;
-use purlin_term::{Atom, Callee, Term, Word};
+use purlin_term::{Atom, Callee, Term, Word, atom};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -124,10 +125,16 @@ impl Context {
     }
 
     fn trace_raise(&self, class: Class, reason: Word) {
-        self.trace_return(Some(class), self.rooted(reason));
+        let has_handler = |frame: &Frame| frame.record.handler(frame.return_address).is_some();
         let trace_frame = self.node().machine.stubs.trace_frame;
-        let catcher = self.frames().find(|frame| frame.record.handler(frame.return_address).is_some());
-        if let Some(frame) = catcher.filter(|frame| frame.return_address != trace_frame) {
+        let catcher = self.frames().find(has_handler).filter(|frame| frame.return_address != trace_frame);
+        let reason = self.rooted(reason);
+        if class == Class::Throw && !self.will_be_caught(|| self.calls().any(|frame| has_handler(&frame))) {
+            self.trace_return(Some(Class::Error), self.term((atom!(nocatch), reason)));
+        } else {
+            self.trace_return(Some(class), reason);
+        }
+        if let Some(frame) = catcher {
             self.trace_return_to(Some(frame.record.origin.mfa));
         }
     }
@@ -178,7 +185,7 @@ impl Context {
     pub fn callers(&self, skipped: usize, count: usize) -> Term<'_> {
         self.list(self.calls().skip(skipped).take(count).map(|frame| {
             let Origin { mfa, file, line } = frame.record.origin;
-            let location = [file, self.term((purlin_term::atom!(line), line))];
+            let location = [file, self.term((atom!(line), line))];
             (mfa.module, mfa.function, mfa.arity, self.list(location.into_iter().filter(|_| !file.is_nil())))
         }))
     }

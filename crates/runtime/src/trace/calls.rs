@@ -179,8 +179,14 @@ impl Context {
         self.start_meters();
     }
 
+    /// Calls `search` only once for each throw, however many trace frames that passes.
+    pub(crate) fn will_be_caught(&self, search: impl FnOnce() -> bool) -> bool {
+        *self.private().will_be_caught.get_or_insert_with(search)
+    }
+
     /// After `trace_return`: the process goes on in this function.
     pub(crate) fn trace_return_to(&self, function: Option<Mfa>) {
+        self.private().will_be_caught = None;
         let sessions = std::mem::take(&mut self.private().awaiting_return_to);
         for trace in sessions.into_iter().filter_map(|session| self.audible_trace(session, Flags::RETURN_TO))
         {

@@ -134,7 +134,7 @@ impl Context {
     #[cold]
     pub(crate) fn trace_send(&self, destination: Term, message: Term) {
         let (node, receiver) = (self.node(), self.receiver(destination));
-        let is_named = destination.decode::<(Atom, Atom)>().is_ok();
+        let is_named = destination.is_atom() || destination.decode::<(Atom, Atom)>().is_ok();
         if receiver.is_none()
             && !is_named
             && !destination.is_reference()

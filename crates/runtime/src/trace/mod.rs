@@ -55,6 +55,8 @@ pub(crate) struct Private {
     frames: Vec<calls::Frame>,
     /// The sessions that wait to hear which function the process goes on in.
     awaiting_return_to: Vec<SessionId>,
+    /// Whether the throw that is passing through trace frames has a handler, once that is known.
+    will_be_caught: Option<bool>,
     meters: Vec<meters::Meter>,
     /// When its turn on a scheduler began, if it is having one.
     running_since: Option<i64>,
