@@ -153,5 +153,6 @@ errors() ->
     Dead = dead(),
     [try erlang:trace(Target, How, Flags) catch error:Reason -> Reason end
      || {Target, How, Flags} <- [{Dead, true, [send]}, {self(), neither, [send]}, {self(), true, [nonsense]},
-                                 {nobody, true, [send]}, {self(), true, [send | call]}, {self(), false, [all]}]]
+                                 {nobody, true, [send]}, {self(), true, [send | call]}, {self(), false, [all]},
+                                 {self(), true, [send, {tracer, Dead}]}]]
     ++ [erlang:trace_info(Dead, flags)].

@@ -92,9 +92,6 @@ fn set_flags(cx: &Context, session: &Session, target: Term, how: Term, options: 
     let trace = read_options(cx, session, options, how.is(Term::TRUE));
     let (trace, node) = (trace.map_err(|error| because(cx, error, atom!(badopt)))?, cx.node());
     let is_on: bool = how.decode()?;
-    if is_on && !node.is_tracing(trace.tracer) {
-        return Err(Error::Badarg);
-    }
     let apply = |pid| {
         if !is_on {
             node.stop_trace(pid, session.id, trace.flags);
