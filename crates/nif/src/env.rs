@@ -131,13 +131,27 @@ impl Independent {
     }
 }
 
+/// Some libraries give an environment to `enif_free`, which on BEAM only leaks its terms. So it is such a block.
 #[unsafe(no_mangle)]
 extern "C" fn enif_alloc_env() -> Independent {
-    Independent(Box::into_raw(Box::new(Arena { env: Env::on(None, None), heap: Heap::new() })))
+    let arena = crate::memory::enif_alloc(size_of::<Arena>()).cast::<Arena>();
+    if !arena.is_null() {
+        // SAFETY: the block is large enough, and aligned for any type that C has.
+        unsafe { arena.write(Arena { env: Env::on(None, None), heap: Heap::new() }) };
+    }
+    Independent(arena)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn enif_free_env(_env: Option<Box<Arena>>) {}
+extern "C" fn enif_free_env(Independent(arena): Independent) {
+    if !arena.is_null() {
+        // SAFETY: the library got it from `enif_alloc_env`, and does not use it again.
+        unsafe {
+            arena.drop_in_place();
+            crate::memory::enif_free(arena.cast());
+        }
+    }
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_clear_env(env: Independent) {
