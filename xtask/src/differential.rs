@@ -13,8 +13,6 @@ use crate::{Reference, output_of, project};
 
 /// A test is run once for each of its lines that starts with this and gives options for `erlc`.
 const OPTIONS_MARK: &str = "%% erlc:";
-/// Its first line may start with this and a number, to be skipped on older releases.
-const RELEASE_MARK: &str = "%% since OTP ";
 const MOST_DIFFERENCES_SHOWN: usize = 20;
 const CHARACTERS_SHOWN: usize = 400;
 
@@ -54,13 +52,11 @@ impl Comparison<'_> {
     }
 
     fn check(&self, source: &Path) -> Result<()> {
-        let text = fs::read(source)?;
-        let text = String::from_utf8_lossy(&text);
-        if let Some(first) = text.lines().next().and_then(|line| line.strip_prefix(RELEASE_MARK))
-            && first.parse::<u8>().context("the first line names no release")? > self.reference.release
-        {
+        if !self.reference.can_compile(source)? {
             return Ok(());
         }
+        let text = fs::read(source)?;
+        let text = String::from_utf8_lossy(&text);
         let mut variants: Vec<_> = text.lines().filter_map(|line| line.strip_prefix(OPTIONS_MARK)).collect();
         if variants.is_empty() {
             variants.push("");

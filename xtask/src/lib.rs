@@ -46,6 +46,16 @@ impl Reference {
         Ok(Self { root: install.root, release: install.release.number })
     }
 
+    /// False for a test whose first line, such as `%% since OTP 28`, names a later release.
+    pub fn can_compile(&self, source: &Path) -> Result<bool> {
+        let text = std::fs::read(source)?;
+        let text = String::from_utf8_lossy(&text);
+        let Some(since) = text.lines().next().and_then(|line| line.strip_prefix("%% since OTP ")) else {
+            return Ok(true);
+        };
+        Ok(since.parse::<u8>().context("the first line names no release")? <= self.release)
+    }
+
     /// The path of one of its commands.
     pub fn program(&self, name: &str) -> PathBuf {
         self.root.join("bin").join(name)

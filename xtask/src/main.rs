@@ -21,7 +21,15 @@ Usage: cargo xtask TASK [--purlin PATH]
 Purlin is built first, unless --purlin names an executable.";
 
 const PROGRAM_FOLDERS: [&str; 5] = ["examples", "bench", "bench/compute", "bench/otp", "bench/runtime"];
-const TEST_FOLDERS: [&str; 3] = ["tests/erlang", "tests/edge-cases", "tests/support"];
+const TEST_FOLDERS: [&str; 7] = [
+    "tests/erlang",
+    "tests/edge-cases",
+    "tests/support",
+    "tests/compiler",
+    "tests/random",
+    "tests/distribution",
+    "tests/conformance/driver",
+];
 const PLT_APPLICATIONS: [&str; 5] = ["erts", "kernel", "stdlib", "compiler", "xmerl"];
 
 fn main() -> ExitCode {
@@ -121,7 +129,12 @@ fn lint() -> Result<()> {
     let (programs, tests) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let compile = |folders: &[&str], output: &Path, options: &[&str]| {
         let sources = folders.iter().map(|folder| erlang_files(folder)).collect::<Result<Vec<_>>>()?;
-        run(tool("erlc").args(["-Werror", "-o"]).arg(output).args(options).args(sources.concat()))
+        let mut erlc = tool("erlc");
+        erlc.args(["-Werror", "-o"]).arg(output).args(options);
+        for source in sources.concat() {
+            erlc.args(reference.can_compile(&source)?.then_some(source));
+        }
+        run(&mut erlc)
     };
     compile(&PROGRAM_FOLDERS, programs.path(), &["+debug_info", "+warn_missing_spec"])?;
     compile(&TEST_FOLDERS, tests.path(), &[])?;
