@@ -7,7 +7,8 @@ main([Erl | Arguments]) ->
     {ok, Peer, Node} = peer:start(#{name => second, host => "127.0.0.1", longnames => true, exec => {Erl, Arguments},
                                     connection => standard_io, args => ["-pa", filename:absname(".")]}),
     Checks = [fun pending/1, fun terms/1, fun identifiers/1, fun links/1, fun monitors/1, fun aliases/1, fun priority/1,
-              fun spawning/1, fun tokens/1, fun names/1, fun back_pressure/1, fun loss/1, fun bad_input/1, fun renaming/1],
+              fun spawning/1, fun tokens/1, fun names/1, fun text/1, fun back_pressure/1,
+              fun loss/1, fun bad_input/1, fun renaming/1],
     [isolated(Check, Node) || Check <- Checks],
     peer:stop(Peer),
     io:put_chars("finished\n"),
@@ -28,6 +29,18 @@ echo() ->
 
 start(Node) -> spawn(Node, ?MODULE, echo, []).
 through(Echo, Message) -> Echo ! {self(), Message}, next().
+
+%% Text that is written to a device on the other node is encoded once.
+text(Node) ->
+    {ok, Device} = spawn_file(Node),
+    ok = io:put_chars(Device, [16#3B1]),
+    ok = file:close(Device),
+    {ok, <<16#3B1/utf8>>} = file:read_file("text").
+
+spawn_file(Node) ->
+    {Self, Path} = {self(), filename:absname("text")},
+    spawn(Node, fun() -> monitor(process, Self), Self ! file:open(Path, [write, {encoding, utf8}]), next() end),
+    next().
 
 %% Signals that are sent before there is a connection wait for it, in order.
 pending(Node) ->

@@ -5,7 +5,7 @@ use super::process::flags::{set_setting, setting};
 use purlin_runtime::process::Settings;
 use purlin_runtime::trace::SessionId;
 use purlin_runtime::{Context, Node, bif};
-use purlin_term::{Atom, Error, Pid, Result, Term, atom};
+use purlin_term::{Atom, Error, Result, Term, atom};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 const MAX_BACKTRACE_DEPTH: usize = 64;
@@ -111,8 +111,8 @@ fn warning_map(cx: &Context) -> Atom {
     Atom::builtin(cx.node().config.warning_map)
 }
 
-/// A local process takes Unicode I/O requests, and no node is connected that could.
+/// Every Erlang node that is new enough to connect takes Unicode I/O requests.
 #[bif(net_kernel:dflag_unicode_io/1, effect = Reads, needs = Nothing)]
 fn takes_unicode_io(pid: Term) -> Result<bool> {
-    pid.is_pid().then(|| pid.decode::<Pid>().is_ok()).ok_or(Error::Badarg)
+    pid.is_pid().then_some(true).ok_or(Error::Badarg)
 }
