@@ -14,6 +14,7 @@ mod external;
 mod funs;
 mod lists;
 mod memory;
+mod microstates;
 mod modules;
 mod multi_scheduling;
 mod number_text;

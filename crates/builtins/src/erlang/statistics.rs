@@ -60,7 +60,7 @@ fn statistics(cx: &Context, item: Atom) -> Result<Term<'_>> {
         }
         "wall_clock" => cx.term(with_increase(&last.wall_clock, clock::monotonic_nanos() as u64 / 1_000_000)),
         "scheduler_wall_time" | "scheduler_wall_time_all" => wall_time(cx),
-        "microstate_accounting" => Term::UNDEFINED,
+        "microstate_accounting" => super::microstates::report(cx),
         _ => return Err(Error::Badarg),
     })
 }

@@ -70,10 +70,10 @@ fn system_flag<'p>(cx: &'p Context, flag: Atom, value: Term<'p>) -> Result<Term<
             Term::TRUE
         }
         "sequential_tracer" => super::tracing::set_sequential_tracer(cx, value)?,
-        // These ask for the state that the node is always in.
-        "microstate_accounting" if value == Atom::FALSE => Term::FALSE,
+        "microstate_accounting" => super::microstates::switch(node, value)?.into(),
+        // This asks for the state that the node is always in.
         "scheduler_bind_type" if value == atom!(unbound) => value,
-        "microstate_accounting" | "scheduler_bind_type" | "cpu_topology" | "erts_alloc" => {
+        "scheduler_bind_type" | "cpu_topology" | "erts_alloc" => {
             return Err(cx.not_implemented((atom!(system_flag), flag)));
         }
         _ => return Err(Error::Badarg),
