@@ -81,15 +81,6 @@ impl Chunk<'_> {
         }
     }
 
-    /// Calls `with` on its bytes.
-    #[inline]
-    pub fn with_bytes<T>(self, with: impl FnOnce(&[u8]) -> T) -> T {
-        match self {
-            Chunk::Byte(byte) => with(&[byte]),
-            Chunk::Bits(bits) => with(&bits.bytes()),
-        }
-    }
-
     #[inline(always)]
     fn copy_to(self, target: &mut [u8], at: usize) {
         match self {

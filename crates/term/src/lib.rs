@@ -37,7 +37,7 @@ pub(crate) mod testing;
 
 pub use atom::{Atom, LazyAtom};
 pub use binaries::SharedBinary;
-pub use bits::{Bits, BitsBuilder, copy_bits};
+pub use bits::{Bits, copy_bits};
 pub use convert::{FromTerm, IntoTerm};
 pub use error::{Error, Result};
 pub use fun::{Callee, Fun, Host, Lambda};

@@ -16,7 +16,6 @@ use crate::trace::Watch;
 use crate::{Context, Node, Stored, Subnode};
 use purlin_term::{Heap, Pid, PortId, Term, atom};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
 
 /// Something that a process owns, such as a table.
 pub trait Owned: Send + Sync {
@@ -195,7 +194,6 @@ impl Node {
     ) -> Option<Death> {
         let pid = process.pid();
         let parked = signals.rare.as_mut().and_then(|rare| rare.parked.take());
-        self.processes.dying().fetch_add(1, Relaxed);
         let death = self.end_process(process, signals, reason);
         let mut signals = process.lock();
         if process.pid() != pid {
@@ -218,7 +216,6 @@ impl Node {
     }
 
     fn recycle_killed(&self, process: &'static Process) {
-        self.processes.dying().fetch_sub(1, Release);
         table::recycle(process);
     }
 

@@ -9,7 +9,7 @@ use purlin_term::{Error, Pid, Result};
 use std::cell::RefCell;
 use std::ptr::{self, null_mut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 /// Records move between a thread's pool and the shared one in batches of this size.
 const BATCH: usize = 128;
@@ -32,7 +32,6 @@ struct Counts {
     issued: AtomicU64,
     /// Pids that have ended or were skipped.
     spent: AtomicU64,
-    dying: AtomicUsize,
 }
 
 impl Table {
@@ -68,10 +67,6 @@ impl Table {
     pub(super) fn release(&self, pid: Pid) {
         self.slot(pid).store(null_mut(), Release);
         self.counts.spent.fetch_add(1, Relaxed);
-    }
-
-    pub(super) fn dying(&self) -> &AtomicUsize {
-        &self.counts.dying
     }
 }
 
@@ -149,10 +144,5 @@ impl Node {
     pub fn process_count(&self) -> usize {
         let spent = self.processes.counts.spent.load(Relaxed);
         self.processes.counts.issued.load(Relaxed).saturating_sub(spent) as usize
-    }
-
-    /// Killed processes whose heap half is not freed yet. One in a long call may still read literals.
-    pub fn dying_count(&self) -> usize {
-        self.processes.counts.dying.load(Acquire)
     }
 }

@@ -382,46 +382,6 @@ impl Heap {
     }
 }
 
-/// Collects bits whose total size is not known ahead.
-#[derive(Default)]
-pub struct BitsBuilder {
-    bytes: Vec<u8>,
-    len: usize,
-}
-
-impl BitsBuilder {
-    /// Appends `len` bits of `source` from bit `offset`.
-    #[inline]
-    pub fn push_raw(&mut self, source: &[u8], offset: usize, len: usize) {
-        if (self.len | offset | len).is_multiple_of(8) {
-            self.bytes.extend_from_slice(&source[offset / 8..][..len / 8]);
-        } else {
-            self.bytes.resize((self.len + len).div_ceil(8), 0);
-            copy_unaligned(source, offset, &mut self.bytes, self.len, len);
-        }
-        self.len += len;
-    }
-
-    #[inline]
-    pub fn push_bytes(&mut self, bytes: &[u8]) {
-        self.push_raw(bytes, 0, bytes.len() * 8);
-    }
-
-    #[inline]
-    pub fn push_bits(&mut self, bits: Bits) {
-        let (source, offset) = bits.storage();
-        self.push_raw(source, offset, bits.len);
-    }
-
-    pub fn bit_len(&self) -> usize {
-        self.len
-    }
-
-    pub fn finish(self, heap: &Heap) -> Term<'_> {
-        heap.bits_from_vec(self.bytes, self.len)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,7 @@ mod read;
 mod tests;
 
 pub use build::{SegmentError, build};
-pub use read::{read_float, read_integer, read_utf8, read_utf16, read_utf32, starts_with};
+pub use read::{read_float, read_integer, read_utf8, read_utf16, read_utf32};
 
 /// One segment of a bitstring that is being built.
 #[derive(Clone, Debug)]

@@ -74,20 +74,6 @@ pub fn read_utf32(bits: Bits, little: bool) -> Option<(u32, usize)> {
     Some((character.into(), 32))
 }
 
-/// Whether `bits` start with the first `bit_len` bits of `bytes`.
-pub fn starts_with(bits: Bits, bytes: &[u8], bit_len: usize) -> bool {
-    let Some((prefix, bytes)) = bits.slice(0, bit_len).zip(bytes.get(..bit_len.div_ceil(8))) else {
-        return false;
-    };
-    let (storage, offset) = prefix.storage();
-    let aligned = if offset == 0 { bit_len / 8 } else { 0 };
-    storage[..aligned] == bytes[..aligned]
-        && bytes.iter().enumerate().skip(aligned).all(|(at, &byte)| {
-            let width = (bit_len - at * 8).min(8);
-            word_at(prefix, at * 8, width, false) == u64::from(byte >> (8 - width))
-        })
-}
-
 /// The number in `len` bits, at most 64, from bit `at`. They must be there.
 #[inline]
 fn word_at(bits: Bits, at: usize, len: usize, little: bool) -> u64 {

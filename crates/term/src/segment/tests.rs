@@ -51,12 +51,6 @@ proptest! {
         if len < 128 {
             prop_assert_eq!(read(false), Ok(value & i128::MAX >> (127 - len)));
         }
-        prop_assert!(starts_with(bits, &bits.bytes(), len));
-        if len > 0 {
-            let mut other = bits.bytes().into_owned();
-            other[(len - 1) / 8] ^= 0x80 >> ((len - 1) % 8);
-            prop_assert!(!starts_with(bits, &other, len) && starts_with(bits, &other, len - 1));
-        }
     }
 
     #[test]
