@@ -76,7 +76,8 @@ fn tools_expand_arguments_as_stock_does() {
         "-ctmaster",
         "-ctname x -a",
     ];
-    same_as_stock("ct_run", &[SHOW], &lines);
+    // A node name would make stock leave an epmd running.
+    same_as_stock("ct_run", &[(SHOW.0, "-start_epmd false -emu_args_exit")], &lines);
     same_as_stock("dialyzer", &[SHOW], &["", "-smp +S 2 +sbt u a", "--shell --plt p +P 1"]);
     same_as_stock("typer", &[SHOW], &["", "-smp a --shell"]);
 }
