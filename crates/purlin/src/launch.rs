@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+pub use purlin_runtime::{FileNameEncoding, NameWarnings};
+
 /// Everything needed to start a node. The process's environment is already set up for it.
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -44,7 +46,7 @@ pub struct Settings {
     /// `+fnl`, `+fnu`, or else the locale.
     pub file_name_encoding: FileNameEncoding,
     /// The last letter of `+fnu` or `+fna`.
-    pub bad_file_names: BadFileNames,
+    pub bad_file_names: NameWarnings,
     /// `+pc`.
     pub printable_range: PrintableRange,
     /// `+W`.
@@ -93,21 +95,6 @@ pub struct ProcessDefaults {
     pub async_dist: bool,
     /// `ERL_FULLSWEEP_AFTER`.
     pub fullsweep_after: u16,
-}
-
-/// How file names, arguments and environment variables are encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FileNameEncoding {
-    Latin1,
-    Utf8,
-}
-
-/// What a directory listing does about a name that is not valid UTF-8.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BadFileNames {
-    Warning,
-    Ignore,
-    Error,
 }
 
 /// The result of `io:printable_range/0`.

@@ -10,12 +10,10 @@ use purlin_distribution as _;
 use purlin_nif as _;
 use purlin_runtime::code::Instance;
 use purlin_runtime::process::Settings;
-use purlin_runtime::{Config, NameWarnings, Node};
+use purlin_runtime::{Config, Node};
 use purlin_term::{Atom, Heap, Term, atom};
 
-use crate::launch::{
-    BadFileNames, BreakMode, FileNameEncoding, Launch, PrintableRange, ProcessDefaults, WarningMap,
-};
+use crate::launch::{BreakMode, Launch, PrintableRange, ProcessDefaults, WarningMap};
 
 const PRELOADED: [&str; 22] = [
     "atomics",
@@ -118,15 +116,8 @@ fn config(launch: &Launch) -> Config {
         process_limit: settings.process_limit,
         port_limit: settings.port_limit,
         dist_buffer_limit: settings.dist_buffer_limit,
-        file_name_encoding: match settings.file_name_encoding {
-            FileNameEncoding::Latin1 => purlin_runtime::FileNameEncoding::Latin1,
-            FileNameEncoding::Utf8 => purlin_runtime::FileNameEncoding::Utf8,
-        },
-        name_warnings: match settings.bad_file_names {
-            BadFileNames::Warning => NameWarnings::Warn,
-            BadFileNames::Ignore => NameWarnings::Ignore,
-            BadFileNames::Error => NameWarnings::Error,
-        },
+        file_name_encoding: settings.file_name_encoding,
+        name_warnings: settings.bad_file_names,
         printable_unicode: settings.printable_range == PrintableRange::Unicode,
         warning_map: match settings.warning_map {
             WarningMap::Info => "info",

@@ -1,13 +1,13 @@
 //! The heap half of a process, which only the thread that runs it touches.
 #![allow(unsafe_code)]
 
+use crate::Context;
 use crate::dictionary::Dictionary;
 use crate::idle::Idleness;
 use crate::machine::{Resume, Stack};
 use crate::mailbox::Mailbox;
 use crate::threads::ThreadRecord;
 use crate::trace::Private;
-use crate::{Context, Subnode};
 use purlin_term::gc::OldSpace;
 use purlin_term::{Atom, Held, OwnedTerm, Result, Term, atom};
 use smallvec::SmallVec;
@@ -49,12 +49,7 @@ pub struct Sizes {
 
 impl Body {
     /// A process that will call `module:function` with the proper list `arguments`.
-    pub fn new(
-        _subnode: &'static Subnode,
-        module: Atom,
-        function: Atom,
-        arguments: Term,
-    ) -> Result<Box<Body>> {
+    pub fn new(module: Atom, function: Atom, arguments: Term) -> Result<Box<Body>> {
         Ok(Box::new(Body {
             stack: Stack::default(),
             old: OldSpace::default(),

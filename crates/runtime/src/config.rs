@@ -43,6 +43,7 @@ pub struct Config {
 /// Chooses functions by module, name and arity.
 pub type DumpFilter = Box<dyn Fn(&str, &str, u8) -> bool + Send + Sync>;
 
+/// How file names, arguments and environment variables are encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileNameEncoding {
     Latin1,

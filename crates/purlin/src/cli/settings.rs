@@ -7,7 +7,7 @@ use super::flags::{Flag, leading_integer};
 use super::schedulers::{self, Counts};
 use super::{Result, os};
 use crate::launch::{
-    BadFileNames, BreakMode, FileNameEncoding, FunctionPattern, PrintableRange, ProcessDefaults, Settings,
+    BreakMode, FileNameEncoding, FunctionPattern, NameWarnings, PrintableRange, ProcessDefaults, Settings,
     TimeWarpMode, WarningMap,
 };
 
@@ -28,7 +28,7 @@ pub fn from_flags(flags: &[Flag]) -> Result<Settings> {
         atom_limit: 1 << 20,
         dist_buffer_limit: 1 << 20,
         file_name_encoding: locale,
-        bad_file_names: BadFileNames::Warning,
+        bad_file_names: NameWarnings::Warn,
         printable_range: PrintableRange::Latin1,
         warning_map: WarningMap::Warning,
         break_mode: BreakMode::Menu,
@@ -79,9 +79,9 @@ fn apply(settings: &mut Settings, flag: &Flag, locale: FileNameEncoding) -> Resu
                 _ => locale,
             };
             settings.bad_file_names = match value.as_bytes() {
-                [_, b'i'] => BadFileNames::Ignore,
-                [_, b'e'] => BadFileNames::Error,
-                _ => BadFileNames::Warning,
+                [_, b'i'] => NameWarnings::Ignore,
+                [_, b'e'] => NameWarnings::Error,
+                _ => NameWarnings::Warn,
             };
         }
         ("h" | "hms", _) => processes.min_heap_size = size,

@@ -65,7 +65,7 @@ impl Node {
         adopt: impl FnOnce(Pid, &mut Signals) -> bool,
     ) -> Result<(Pid, Option<Runnable>)> {
         let arity = arguments.as_list().ok_or(Error::Badarg)?.len() as u32;
-        let body = Body::new(subnode, module, function, arguments)?;
+        let body = Body::new(module, function, arguments)?;
         let (pid, process) = self.processes.claim(subnode)?;
         let mut signals = Signals::of(pid.into());
         signals.initial_call = Mfa { module, function, arity };
