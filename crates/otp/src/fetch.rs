@@ -31,10 +31,10 @@ pub struct Package<'a> {
 pub const PINNED: [Package; 2] = [
     Package {
         name: "erlang",
-        version: "27.3.4",
-        build: "pl5321h2aae35d_0",
-        size: 46_274_441,
-        sha256: "e0cd7d43e3556ee4846451c2dd4e93f2e6d40d16d024ba836a0a13f8bb97822c",
+        version: "29.0.1",
+        build: "pl5321h60bfc69_0",
+        size: 49_800_907,
+        sha256: "501f41a184662ebdcca1718e98a010f775b65ef0c1b060914e3e2b10c0bf9405",
         kept: "erlang",
     },
     Package {
@@ -43,7 +43,7 @@ pub const PINNED: [Package; 2] = [
         build: "h781a0a9_0",
         size: 3_195_299,
         sha256: "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c",
-        kept: "libcrypto.so.3",
+        kept: crate::OPENSSL,
     },
 ];
 

@@ -7,6 +7,9 @@ use purlin_release::{RELEASES, Release};
 
 use crate::Error;
 
+/// The file name of the library that `crypto` needs.
+pub const OPENSSL: &str = "libcrypto.so.3";
+
 /// An install of a supported release of Erlang/OTP.
 #[derive(Clone, Debug)]
 pub struct Install {
@@ -67,6 +70,20 @@ impl Install {
         } else {
             self.root.join(format!("lib/erts-{}/ebin", self.erts_version))
         }
+    }
+
+    /// Where the executable of an install that Purlin made looks first for the C libraries that NIFs need.
+    pub fn c_libraries(&self) -> PathBuf {
+        self.programs().join("purlin-libraries")
+    }
+
+    /// The OpenSSL that came with this install, as conda's does, and that its `crypto` finds beside the root.
+    pub fn own_openssl(&self) -> Option<PathBuf> {
+        let folder =
+            if self.is_purlin { self.c_libraries() } else { self.root.canonicalize().ok()?.parent()?.into() };
+        // The system's own is left to the system's updates.
+        Some(folder.join(OPENSSL))
+            .filter(|file| file.is_file() && (self.is_purlin || !file.starts_with("/usr")))
     }
 
     /// The folder of ERTS's helper programs, such as `epmd`.

@@ -6,7 +6,7 @@ mod install;
 use std::path::PathBuf;
 use std::{env, io};
 
-pub use install::{Install, root_of};
+pub use install::{Install, OPENSSL, root_of};
 use purlin_release::AnyRelease;
 
 /// The variable that names an OTP root.

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 use purlin_otp::Install;
 
 use super::arguments::{Arguments, SEPARATOR};
-use super::{Failure, Result, flags, links, os, print, replace_process, settings, warn, words};
+use super::{Failure, Result, flags, install, links, os, print, replace_process, settings, warn, words};
 use crate::launch::Launch;
 
 const USAGE: &str = "Usage: erl [-version] [-sname NAME | -name NAME] [-noshell] [-noinput] [-env VAR VALUE] \
@@ -34,8 +34,16 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
 
 /// Runs `erl` with the libraries and boot files of `root`, which by default is the install's own.
 pub fn run_in(root: Option<PathBuf>, arguments: Vec<OsString>) -> Result<ExitCode> {
-    let install = purlin_otp::find()?;
-    let request = Request::read(Arguments::gather(arguments, install.release)?)?;
+    let found = purlin_otp::find()?;
+    let request = Request::read(Arguments::gather(arguments, found.release)?)?;
+    // Tools take the ERTS under the root for the nodes that they start and the releases that they build.
+    let install = install::linked(&found).unwrap_or_else(|error| {
+        // A node must boot even where nothing is writable.
+        warn(&format!(
+            "purlin: {error}. Nodes and releases that this node makes will use the stock emulator"
+        ));
+        found
+    });
     let root = root.unwrap_or_else(|| install.root.clone());
     set_environment(&install, &root);
     let boot_arguments = boot_arguments(&install, &root, request.init);
@@ -82,15 +90,6 @@ fn set_environment(install: &Install, root: &Path) {
     os::set_variable("EMU", "beam");
     os::set_variable("PROGNAME", "erl");
     links::lead_path(&[install.programs(), root.join("bin")]);
-    if install.is_purlin {
-        return;
-    }
-    os::set_variable(purlin_otp::ROOT_VARIABLE, &install.root);
-    // With the links in front, the nodes that this one starts are Purlin too.
-    // A node must boot even where nothing is writable.
-    if let Ok(folder) = links::folder() {
-        links::lead_path(&[folder]);
-    }
 }
 
 fn boot_arguments(install: &Install, root: &Path, from_user: Vec<OsString>) -> Vec<OsString> {

@@ -1,12 +1,9 @@
 //! `erlc`: a node that runs `erl_compile`.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
-
-use purlin_otp::Install;
 
 use super::{Failure, Result, erl, run_tool, warn, words};
 
@@ -47,14 +44,16 @@ pub fn run(program: &OsStr, arguments: Vec<OsString>) -> Result<ExitCode> {
         _ => warn(&format!("spawning erl for {source}:\n  erl {} ", command.join(" ".as_ref()).display())),
     }
 
-    run_tool(program, "ERLC_EMULATOR", command, |command| erl::run_in(libraries_root(), command))
+    run_tool(program, "ERLC_EMULATOR", command, |command| erl::run_in(Some(libraries_root()?), command))
 }
 
-/// The paths of included files go into a `.beam`, so they must not lead through `purlin exec`'s links.
-fn libraries_root() -> Option<PathBuf> {
-    purlin_otp::path_variable("ERL_ROOTDIR").or_else(|| {
-        let own = Install::around(&env::current_exe().ok()?)?;
-        let libraries = own.root.join("lib").read_link().ok().filter(|target| target.is_absolute())?;
-        libraries.parent().map(PathBuf::from)
-    })
+/// The paths of included files go into a `.beam`, so they must not lead through a linked install.
+fn libraries_root() -> Result<PathBuf> {
+    if let Some(root) = purlin_otp::path_variable("ERL_ROOTDIR") {
+        return Ok(root);
+    }
+    let install = purlin_otp::find()?;
+    let link =
+        install.root.join("lib").read_link().ok().filter(|target| install.is_purlin && target.is_absolute());
+    Ok(link.and_then(|libraries| libraries.parent().map(PathBuf::from)).unwrap_or(install.root))
 }

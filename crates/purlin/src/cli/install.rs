@@ -2,7 +2,7 @@
 //!
 //! Release tools copy `erts-*/bin`, some following links and some keeping them. So that folder holds
 //! all that a node needs, and no link: the executable as `beam.smp`, a script for each command, the
-//! preloaded modules, and OTP's own helper programs.
+//! preloaded modules, OTP's own helper programs, and its OpenSSL if it came with one.
 
 use std::ffi::OsString;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -13,7 +13,7 @@ use std::{env, fs, io};
 use purlin_otp::Install;
 
 use super::links::{self, COMMANDS};
-use super::{Failure, Result, print};
+use super::{Failure, Result, os, print};
 
 /// The name by which scripts and monitoring tools know the emulator.
 const EMULATOR: &str = "beam.smp";
@@ -59,9 +59,13 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
     Ok(print(format!("Installed. Put {} first on PATH.\n", root.join("bin").display())))
 }
 
-/// An install whose libraries are links into `source`. It is kept in the user's cache or, for a user
-/// who has none, among the temporary files.
-pub fn linked(source: &Install) -> io::Result<PathBuf> {
+/// `source` if its ERTS is Purlin, or else an install whose libraries are links into it. That one is kept in
+/// the user's cache or, for a user who has none, among the temporary files.
+pub fn linked(source: &Install) -> io::Result<Install> {
+    if source.is_purlin {
+        return Ok(source.clone());
+    }
+    os::set_variable(purlin_otp::ROOT_VARIABLE, &source.root);
     let executable = env::current_exe()?;
     let name = links::name_for((&executable, &source.root));
     // Only an install's own programs are copies, so it is out of date only if they change.
@@ -74,12 +78,12 @@ pub fn linked(source: &Install) -> io::Result<PathBuf> {
             lay_out(source, &root, |from, to| symlink(from, to), same_file)?;
             put(&root.join(".stamp"), |path| fs::write(path, &stamp))?;
         }
-        Ok(root)
+        Ok(Install { root, is_purlin: true, ..source.clone() })
     };
     purlin_otp::cache().and_then(refresh).or_else(|_| refresh(links::private_folder()?))
 }
 
-fn lay_out(source: &Install, root: &Path, share: Share, share_executable: Share) -> io::Result<()> {
+fn lay_out(source: &Install, root: &Path, share: Share, share_binary: Share) -> io::Result<()> {
     let new = Install { root: root.into(), is_purlin: true, ..source.clone() };
     let erts = format!("erts-{}", source.erts_version);
     let (bin, programs) = (root.join("bin"), new.programs());
@@ -95,8 +99,12 @@ fn lay_out(source: &Install, root: &Path, share: Share, share_executable: Share)
     share_files(&source.preloaded(), &new.preloaded(), copy_tree, |name| name.ends_with(".beam"))?;
     let is_helper = |name: &str| HELPERS.contains(&name) && !COMMANDS.contains(&name);
     share_files(&source.programs(), &programs, copy_tree, is_helper)?;
+    if let Some(openssl) = source.own_openssl() {
+        fs::create_dir_all(new.c_libraries())?;
+        put(&new.c_libraries().join(purlin_otp::OPENSSL), |path| share_binary(&openssl, path))?;
+    }
 
-    put(&programs.join(EMULATOR), |path| share_executable(&env::current_exe()?, path))?;
+    put(&programs.join(EMULATOR), |path| share_binary(&env::current_exe()?, path))?;
     for command in COMMANDS.iter().chain(&["erlexec"]) {
         put(&programs.join(command), |path| write_script(path, command))?;
     }

@@ -1,9 +1,9 @@
-//! Puts Purlin on `PATH` under the names of OTP's commands.
+//! The names of OTP's commands, and the folders and `PATH` entries that lead to Purlin under them.
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{self, PathBuf};
 use std::{env, io};
 
@@ -11,15 +11,6 @@ use super::os;
 
 /// The commands that Purlin stands in for.
 pub const COMMANDS: &[&str] = &["erl", "erlc", "escript", "ct_run", "dialyzer", "typer", "epmd"];
-
-/// A folder of links to this executable, one for each command. Only this user can change it.
-pub fn folder() -> io::Result<PathBuf> {
-    let executable = env::current_exe()?;
-    let folder = private_folder()?.join(name_for(&executable));
-    unless_present(fs::create_dir(&folder))?;
-    COMMANDS.iter().try_for_each(|command| unless_present(symlink(&executable, folder.join(command))))?;
-    Ok(folder)
-}
 
 /// A temporary folder that only this user can write to.
 pub fn private_folder() -> io::Result<PathBuf> {

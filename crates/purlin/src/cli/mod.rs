@@ -98,14 +98,9 @@ fn exec(arguments: &[OsString]) -> Result<ExitCode> {
     let [program, arguments @ ..] = arguments else {
         return Err(Failure::new("Usage: purlin exec COMMAND [ARG...]").with_status(2));
     };
-    let install = purlin_otp::find()?;
-    let root = if install.is_purlin {
-        install.root
-    } else {
-        os::set_variable(purlin_otp::ROOT_VARIABLE, &install.root);
-        install::linked(&install).map_err(|error| Failure::new(format!("purlin: {error}")))?
-    };
-    links::lead_path(&[root.join("bin")]);
+    let install =
+        install::linked(&purlin_otp::find()?).map_err(|error| Failure::new(format!("purlin: {error}")))?;
+    links::lead_path(&[install.root.join("bin")]);
     Err(replace_process("purlin", program, arguments))
 }
 

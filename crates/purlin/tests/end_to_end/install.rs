@@ -8,18 +8,19 @@ use crate::{printed_by, purlin};
 
 const BUILD_RELEASE: &str = r#"
     Version = fun(App) -> {ok, V} = application:get_key(App, vsn), {App, V} end,
-    ok = application:load(sasl),
+    [ok, ok] = lists:map(fun application:load/1, [sasl, crypto]),
     Erts = erlang:system_info(version),
-    Release = {release, {"r", "1"}, {erts, Erts}, lists:map(Version, [kernel, stdlib, sasl])},
+    Release = {release, {"r", "1"}, {erts, Erts}, lists:map(Version, [kernel, stdlib, sasl, crypto])},
     ok = file:write_file("r.rel", io_lib:format("~p.", [Release])),
     ok = systools:make_script("r"),
     ok = systools:make_tar("r", [{erts, code:root_dir()}]),
     ok = erl_tar:extract("r.tar.gz", [compressed, {cwd, "deployed"}]),
     io:put_chars(Erts),
     halt()."#;
-const WHO: &str = "io:put_chars([erlang:system_info(system_version), code:root_dir()]), halt().";
+const WHO: &str = "<<_:256>> = crypto:hash(sha256, <<>>),
+    io:put_chars([erlang:system_info(system_version), code:root_dir()]), halt().";
 
-/// Runs a node with nothing of Erlang in its environment, and checks that it is Purlin.
+/// Runs a node with nothing of Erlang in its environment, and checks that it is Purlin and has `crypto`.
 #[track_caller]
 fn runs_purlin(erl: &Path, arguments: &[&str], root: &Path) {
     let mut command = Command::new(erl);
@@ -31,11 +32,20 @@ fn runs_purlin(erl: &Path, arguments: &[&str], root: &Path) {
 
 #[test]
 fn a_release_built_under_exec_runs_on_purlin() {
+    builds_a_release_that_runs_on_purlin(purlin("exec").arg("erl"));
+}
+
+#[test]
+fn a_release_built_by_a_plain_node_runs_on_purlin() {
+    builds_a_release_that_runs_on_purlin(&mut purlin("erl"));
+}
+
+#[track_caller]
+fn builds_a_release_that_runs_on_purlin(erl: &mut Command) {
     let folder = tempfile::tempdir().unwrap();
     let cache = folder.path().join("cache");
-    let mut build = purlin("exec");
-    build.current_dir(&folder).env("XDG_CACHE_HOME", &cache);
-    let erts = printed_by(build.args(["erl", "-noshell", "-eval", BUILD_RELEASE]));
+    erl.current_dir(&folder).env("XDG_CACHE_HOME", &cache);
+    let erts = printed_by(erl.args(["-noshell", "-eval", BUILD_RELEASE]));
     fs::remove_dir_all(cache).unwrap();
     let root = folder.path().join("deployed");
     runs_purlin(&root.join(format!("erts-{erts}/bin/erl")), &["-boot", "releases/1/start"], &root);

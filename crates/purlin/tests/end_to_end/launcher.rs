@@ -27,7 +27,11 @@ fn folder_of_files() -> TempDir {
 fn outcome(command: &mut Command, folder: &TempDir) -> (Option<i32>, String, String) {
     let output = command.current_dir(folder).output().unwrap();
     let complaint = String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or_default().to_owned();
-    (output.status.code(), String::from_utf8_lossy(&output.stdout).into_owned(), complaint)
+    let printed = String::from_utf8_lossy(&output.stdout);
+    // Purlin has a root of its own.
+    let with_previous = printed.lines().zip([""].into_iter().chain(printed.lines()));
+    let lines = with_previous.filter(|(_, previous)| !["-root", "-bindir"].contains(previous));
+    (output.status.code(), lines.map(|(line, _)| format!("{line}\n")).collect(), complaint)
 }
 
 #[track_caller]

@@ -31,6 +31,14 @@ fn an_erl_started_by_a_node_is_purlin() {
 }
 
 #[test]
+fn boots_with_a_warning_where_nothing_is_writable() {
+    let mut erl = purlin("erl");
+    erl.env("XDG_CACHE_HOME", "/dev/null").env("TMPDIR", "/dev/null");
+    let output = erl.args(["-noshell", "-s", "erlang", "halt"]).output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("stock emulator"));
+}
+
+#[test]
 fn boots_from_a_root_without_the_stock_emulator() {
     let root = tempfile::tempdir().unwrap();
     fs::create_dir(root.path().join("bin")).unwrap();
@@ -40,8 +48,10 @@ fn boots_from_a_root_without_the_stock_emulator() {
     for part in ["lib", "releases", "bin/start.boot", resolver.to_str().unwrap()] {
         symlink(REFERENCE.root.join(part), root.path().join(part)).unwrap();
     }
-    let found = evaluate(purlin("erl").env("PURLIN_OTP", root.path()), "code:root_dir()");
-    assert_eq!(found, format!("{:?}", root.path()));
+    let mut erl = purlin("erl");
+    erl.env("PURLIN_OTP", root.path()).env("XDG_CACHE_HOME", root.path().join(".cache"));
+    let found = evaluate(&mut erl, "file:read_link(code:lib_dir())");
+    assert_eq!(found, format!("{{ok,{:?}}}", root.path().join("lib")));
 }
 
 #[test]
