@@ -41,6 +41,10 @@ fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) ->
             cx.detached(|| std::thread::sleep(time));
             Term::TRUE
         }
+        Some("test_long_gc_sleep") => {
+            cx.node().slow_collections(value.decode()?);
+            Term::TRUE
+        }
         Some("block") => {
             cx.node().pause(value.decode()?);
             Term::TRUE
@@ -68,6 +72,7 @@ fn get_internal_state<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     available(cx)?;
     Ok(match (item.atom_name(), item.decode::<(Atom, Pid)>()) {
         (Some("available_internal_state"), _) => Term::TRUE,
+        (Some("force_heap_frags"), _) => Term::FALSE,
         // Tables keep no counters apart from their stripes.
         (Some("flxctr_memory_usage"), _) => Term::small(0),
         (Some("reds_left"), _) => cx.term(cx.fuel().max(0) as usize),

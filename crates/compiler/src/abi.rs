@@ -266,7 +266,12 @@ pub struct SafePoint {
     pub line: u32,
     /// At the poll that starts a function: where its arguments are.
     pub entry: Option<Box<ArgumentPlaces>>,
+    /// At a poll: the offset of the byte that is one of `POLL_CONDITIONS`.
+    pub condition_offset: u32,
 }
+
+/// The byte that makes a poll enter its gate when the fuel has run out, and the one that makes it always do so.
+pub const POLL_CONDITIONS: [u8; 2] = [0x8C, 0x81];
 
 pub type ArgumentPlaces = SmallVec<[ArgumentPlace; 4]>;
 

@@ -7,7 +7,7 @@ use crate::text::{LATIN1, new_atom};
 use crate::threads::ThreadKind;
 use purlin_runtime::Context;
 use purlin_runtime::code::{Foreign, ForeignCall, Mfa};
-use purlin_term::{Error, Heap, Result, Term, atom};
+use purlin_term::{Atom, Error, Heap, Result, Term, atom};
 use std::ffi::{c_int, c_uint};
 
 const FEW_ARGUMENTS: usize = 8;
@@ -56,10 +56,12 @@ impl Function {
     ) -> Result<Term<'p>> {
         // The process may be killed, and its module purged, before the call returns.
         let _hold = self.library.hold();
+        cx.trace_change_of_scheduler();
         let heap = Heap::new();
         let env = Env::apart(&heap, self.library, Some(cx.process()));
         // SAFETY: the environment leads to neither the context nor its heap.
         let result = unsafe { cx.away(|| self.kind.during(|| self.enter(&env, arguments))) };
+        cx.trace_change_of_scheduler();
         let outcome = conclude(cx, &env, result, entry);
         drop(env);
         cx.absorb(heap);
@@ -108,11 +110,25 @@ impl ForeignCall for Function {
             cx.term((self.name.module, self.name.function, cx.list(arguments), Term::NIL))
         })
     }
+
+    fn call_back(&self, arguments: &[Term]) -> Option<Atom> {
+        let (_hold, mut answer) = (self.library.hold()?, None);
+        self.library.call_back(|env| {
+            answer = Some(self.enter(env, arguments))
+                .filter(|&it| it != CTerm::NONE)
+                .and_then(|it| it.get().as_atom());
+        });
+        answer
+    }
 }
 
 impl ForeignCall for Continuation {
     fn call<'p>(&'static self, cx: &'p Context, arguments: &[Term<'p>]) -> Result<Term<'p>> {
         self.0.run(cx, arguments[1].decode()?, || arguments[0])
+    }
+
+    fn is_continuation(&self) -> bool {
+        true
     }
 }
 

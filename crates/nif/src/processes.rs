@@ -3,7 +3,8 @@
 use crate::abi::{CTerm, Out, Unused};
 use crate::env::{Env, Independent};
 use crate::node;
-use purlin_runtime::{Peer, Process};
+use purlin_runtime::process::Priority;
+use purlin_runtime::{Peer, Process, Stored};
 use purlin_term::{Pid, Term};
 use std::ffi::c_int;
 
@@ -65,8 +66,25 @@ extern "C" fn enif_whereis_port(env: Option<&Env>, name: CTerm, port: Out<CTerm>
     port.give(whereis(env, name).filter(|found| found.is_port()))
 }
 
+/// A dirty call has lent its context, which an inspection borrows at once.
+fn trace_send(env: &Env, to: Term, message: Term) {
+    match (env.process.filter(|process| process.are_sends_watched()), env.cx) {
+        (None, _) => {}
+        (Some(_), Some(cx)) => cx.trace_send(to, message),
+        (Some(process), None) => {
+            let (to, message) = (Stored::new(to), Stored::new(message));
+            node().inspect(
+                process.pid(),
+                Priority::Low,
+                Box::new(move |cx| cx.trace_send(to.get(), message.get())),
+            );
+        }
+    }
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn enif_send(env: Option<&Env>, to: &CTerm, source: Independent, message: CTerm) -> c_int {
+    env.inspect(|env| trace_send(env, to.get(), message.get()));
     let is_sent =
         !env.is_some_and(Env::is_orphan) && to.pid().is_some_and(|to| node().send(to, message.get()));
     if is_sent {

@@ -257,7 +257,7 @@ impl Context {
             self.plan_idle_collection();
         }
         if self.process().is_watched(Watch::TURNS) {
-            self.trace_leaving();
+            self.trace_leaving(stop);
         }
         let reductions = self.reductions();
         let mut body = self.body.take().expect("a process is running");

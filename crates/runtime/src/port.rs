@@ -5,7 +5,7 @@ use crate::sync::{Guard, Lock};
 use crate::{Context, Node, Subnode};
 use hashbrown::HashMap;
 use parking_lot::RwLock;
-use purlin_term::{Atom, Error, Heap, Pid, PortId, Result, Term, atom};
+use purlin_term::{Atom, Error, Heap, Pid, PortId, Result, Term, atom, iodata};
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -97,11 +97,17 @@ impl Port {
 
     /// Hands `data` to the driver.
     pub fn command(&self, caller: Pid, data: Term) -> Result<()> {
+        let work = || self.command_untraced(caller, data);
+        self.trace_request(caller, atom!(command), |heap| iodata::to_binary(heap, heap.copy(data)).ok(), work)
+    }
+
+    pub(crate) fn command_untraced(&self, caller: Pid, data: Term) -> Result<()> {
         self.driver.command(self, caller, data)
     }
 
     /// Sends a copy of `message` to the owner, unless the port is closed.
     pub fn send(&self, message: Term) {
+        self.trace_send(self.connected(), message);
         // Under the lock, so that no message follows the port's exit signal.
         let signals = self.lock();
         if signals.is(self.id) {

@@ -248,7 +248,7 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "sequential_tracer" => {
             return Some(cx.term((
                 atom!(sequential_tracer),
-                super::tracing::tracer_or_false(cx.node().sequential_tracer()),
+                super::tracing::tracer_or_false(cx, cx.node().sequential_tracer().as_ref()),
             )));
         }
         // The C library's allocator is not in use, nor any of BEAM's.

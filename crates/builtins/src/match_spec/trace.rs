@@ -121,11 +121,11 @@ fn flags(cx: &Context, list: Term) -> Option<(Flags, Option<Tracer>)> {
 /// The tracer is by default that of the running process. Returns whether anything changed.
 fn change(cx: &Context, session: SessionId, pid: Pid, off: Flags, on: Flags, tracer: Option<Tracer>) -> bool {
     let node = cx.node();
-    let settings = |pid| node.trace_of(pid, session).map(|trace| (trace.flags, trace.tracer));
+    let settings = |pid: Pid| node.trace_of(pid, session).map(|trace| (trace.flags, trace.tracer));
     let before = settings(pid);
-    let inherited = || settings(cx.pid()).or(before).map(|(_, tracer)| tracer);
+    let inherited = || settings(cx.pid()).or(before.clone()).map(|(_, tracer)| tracer);
     if let Some(tracer) = tracer.or_else(inherited).or_else(|| node.session(session)?.tracer) {
-        let flags = before.map_or(Flags::NONE, |(flags, _)| flags).without(off) | on;
+        let flags = before.as_ref().map_or(Flags::NONE, |(flags, _)| *flags).without(off) | on;
         node.replace_trace(pid, Trace { session, tracer, flags });
         cx.heed_tracing();
     }

@@ -30,7 +30,13 @@ impl<'a, 'm> Emitter<'a, 'm> {
 
     pub(super) fn poll(&mut self, line: u32, entry: Option<Box<ArgumentPlaces>>) {
         self.a.alu_constant(Alu::Sub, Qword, FUEL, 1);
-        self.gate_if(If::Less, Gate::Poll, SafePoint { line, entry, ..self.allocator.safe_point() });
+        // A branch to a cold path has two bytes of opcode.
+        let condition_offset = self.a.offset() + 1;
+        self.gate_if(
+            If::Less,
+            Gate::Poll,
+            SafePoint { line, entry, condition_offset, ..self.allocator.safe_point() },
+        );
     }
 
     pub(super) fn heap_check(&mut self, line: u32) {

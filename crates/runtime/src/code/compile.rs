@@ -4,10 +4,10 @@
 use super::{Foreign, ForeignLibrary, Instance, Mfa};
 use crate::machine::{Blob, Origin};
 use crate::{Context, Node};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use purlin_compiler::{Callable, ContextLayout, Environment, Gate, Native, stubs};
 use purlin_term::segment::Segment;
-use purlin_term::{Error, Heap, Result, Term, atom};
+use purlin_term::{Atom, Error, Heap, Result, Term, atom};
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -22,6 +22,10 @@ pub(super) struct Functions {
     detours: HashMap<u32, Blob>,
     /// The thunk of each function that a library has replaced.
     replaced: HashMap<u32, Blob>,
+    /// The same functions, by name.
+    foreign: HashMap<(Atom, u8), &'static Foreign>,
+    /// Those whose every call enters the runtime, to be traced.
+    watched: HashSet<u32>,
     segments: Vec<Box<[Segment]>>,
     /// `{file, Name}` by file number.
     files: HashMap<u32, Term<'static>>,
@@ -82,6 +86,9 @@ impl Instance {
             let code = purlin_compiler::disassemble(blob.code(), blob.range.start);
             _ = std::io::stderr().write_all(format!("== {mfa}\n{ir}-- machine code\n{code}").as_bytes());
         }
+        if functions.watched.contains(&number) {
+            blob.watch_entry(true);
+        }
         let mut addresses = Addresses { entry: blob.range.start + entry, fun_entry: blob.range.start };
         if self.is_replaceable(number) && entry == 0 {
             let detour = space.install_bare(mfa, stubs::detour(addresses.entry)).ok_or(Error::SystemLimit)?;
@@ -125,8 +132,27 @@ impl Instance {
             }
             functions.replaced.insert(number, thunk);
         }
+        let named =
+            replacements.iter().map(|&(_, foreign)| ((foreign.name.function, foreign.name.arity), foreign));
+        functions.foreign.extend(named);
         self.library.get_or_init(|| library);
         Ok(())
+    }
+
+    /// What a library has put in place of the function with this name.
+    pub(crate) fn foreign(&self, function: Atom, arity: u8) -> Option<&'static Foreign> {
+        self.functions.lock().foreign.get(&(function, arity)).copied()
+    }
+
+    /// Makes every call of function number `number` enter the runtime, or stops that.
+    pub(crate) fn watch_entry(&self, number: u32, is_watched: bool) {
+        let mut functions = self.functions.lock();
+        if is_watched {
+            functions.watched.insert(number)
+        } else {
+            functions.watched.remove(&number)
+        };
+        functions.compiled.get(&number).inspect(|(_, blob)| blob.watch_entry(is_watched));
     }
 
     /// Whether a library has replaced function number `number`.

@@ -6,7 +6,7 @@
 use super::{Entry, Instance, Mfa};
 use crate::machine::Resume;
 use crate::{Context, Node};
-use purlin_term::{Callee, Result, Term};
+use purlin_term::{Atom, Callee, Result, Term};
 use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
@@ -14,6 +14,16 @@ use std::sync::{Arc, Weak};
 /// The work of a foreign function. It may do all that a `Control` BIF may.
 pub trait ForeignCall: Send + Sync {
     fn call<'p>(&'static self, cx: &'p Context, arguments: &[Term<'p>]) -> Result<Term<'p>>;
+
+    /// Runs it for no process, as a tracer's callback. Gives its result if that is an atom.
+    fn call_back(&self, _arguments: &[Term]) -> Option<Atom> {
+        None
+    }
+
+    /// Whether it only goes on with a call that another has begun.
+    fn is_continuation(&self) -> bool {
+        false
+    }
 }
 
 /// What a module's version keeps of the library that it has loaded.

@@ -59,7 +59,7 @@ impl Versions {
 
     fn replace_current(&mut self, node: &Node, instance: Option<Arc<Instance>>) {
         self.unlink(node);
-        node.trace_new_version(self.current.as_deref(), instance.as_deref());
+        node.trace_new_version(self.current.as_deref(), instance.as_ref());
         if let Some(replaced) = std::mem::replace(&mut self.current, instance) {
             self.old = Some(replaced);
         }
@@ -109,11 +109,15 @@ impl Code {
             };
             let code = instance.compile(node, number)?;
             let address = if callee.lambda.is_some() { code.fun_entry } else { code.entry };
+            let is_traced = || callee.lambda.is_none() && node.is_traced_globally(instance.function(number));
+            if is_traced() {
+                return Ok(Link::Traced(address));
+            }
             // The versions may have changed while it was compiled.
             if let Some(versions) = self.modules.write().get_mut(&callee.module)
                 && versions.target(callee).is_ok_and(|(now, _)| Arc::ptr_eq(now, &instance))
             {
-                if callee.lambda.is_none() && node.is_traced_globally(instance.function(number)) {
+                if is_traced() {
                     return Ok(Link::Traced(address));
                 }
                 if callee.address.load(Relaxed) != address {
@@ -133,6 +137,15 @@ impl Subnode {
 
     pub fn current_version(&self, module: Atom) -> Option<Arc<Instance>> {
         self.with_versions(module, |versions| versions.current.clone())
+    }
+
+    /// Calls `with` while no version of any module can change.
+    pub(crate) fn with_current_version<T>(
+        &self,
+        module: Atom,
+        with: impl FnOnce(&Arc<Instance>) -> Option<T>,
+    ) -> Option<T> {
+        self.with_versions(module, |versions| versions.current.as_ref().and_then(with))
     }
 
     /// The version that waits for its `on_load` function.
@@ -218,6 +231,7 @@ impl Subnode {
             let versions = modules.entry(instance.name()).or_default();
             if instance.beam.on_load.is_some() {
                 versions.unlink(node);
+                node.trace_trial_version(instance.name());
                 // A process may still run an abandoned trial, and no purge will ever look for it.
                 std::mem::forget(versions.trial.replace(instance.clone()));
                 return Err(Refusal::OnLoad(instance.name()));

@@ -144,6 +144,9 @@ pub extern "C" fn call_foreign(cx: &mut Context) -> usize {
     // SAFETY: only the record of a foreign function leads here, and it is in this register.
     let foreign = unsafe { &*(cx.registers.callee as *const Foreign) };
     let arity = usize::from(foreign.entry.callee.arity);
+    if cx.process().is_watched(Watch::CALLS) && !foreign.work.is_continuation() {
+        cx.trace_callee(&foreign.entry.callee, Route::Foreign);
+    }
     cx.body_mut().resume = Resume::Call(&foreign.entry.callee);
     cx.charge(1);
     let outcome = match cx.registers.general.get(..arity) {

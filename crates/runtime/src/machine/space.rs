@@ -6,7 +6,9 @@
 
 use crate::code::Mfa;
 use parking_lot::Mutex;
-use purlin_compiler::{ArgumentPlaces, CODE_ALIGNMENT, Compiled, SAFE_POINT_SPACING, SafePoint};
+use purlin_compiler::{
+    ArgumentPlaces, CODE_ALIGNMENT, Compiled, POLL_CONDITIONS, SAFE_POINT_SPACING, SafePoint,
+};
 use purlin_term::{RangeAllocator, Term};
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous};
@@ -15,7 +17,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
 /// Within reach of a 32-bit displacement.
 const BYTES: u64 = 1 << 30;
@@ -47,8 +49,21 @@ pub(crate) struct Record {
     /// The handler's distance from the return address, or `NO_HANDLER`.
     handler: i32,
     pub origin: Origin,
-    /// At the poll that starts a function: where its arguments are.
-    pub entry: Option<Box<ArgumentPlaces>>,
+    pub entry: Option<Box<EntryPoll>>,
+}
+
+/// The poll that starts a function.
+pub(crate) struct EntryPoll {
+    pub arguments: ArgumentPlaces,
+    /// In the code, where it can be written.
+    condition: &'static AtomicU8,
+}
+
+impl EntryPoll {
+    /// Whether every call enters the gate.
+    pub fn is_watched(&self) -> bool {
+        self.condition.load(Relaxed) == POLL_CONDITIONS[1]
+    }
 }
 
 /// One function's code, which is freed when this is dropped.
@@ -131,7 +146,14 @@ impl CodeSpace {
                 .handler
                 .map_or(NO_HANDLER, |handler| handler.wrapping_sub(point.return_offset) as i32),
             origin: origin(point.line),
-            entry: point.entry.clone(),
+            entry: point.entry.as_deref().map(|arguments| {
+                let condition = self.for_writing(range.start + point.condition_offset as usize);
+                // SAFETY: the mapping is never removed, and the byte is this blob's for as long as its records.
+                Box::new(EntryPoll {
+                    arguments: arguments.clone(),
+                    condition: unsafe { AtomicU8::from_ptr(condition) },
+                })
+            }),
         };
         let records: Box<[_]> = safe_points.iter().map(record).collect();
         for (point, record) in safe_points.iter().zip(&records) {
@@ -222,6 +244,13 @@ impl Record {
 }
 
 impl Blob {
+    /// Makes every call of the function enter the `poll` gate, or only one that finds no fuel.
+    pub fn watch_entry(&self, is_watched: bool) {
+        for poll in self.records.iter().filter_map(|record| record.entry.as_ref()) {
+            poll.condition.store(POLL_CONDITIONS[usize::from(is_watched)], Relaxed);
+        }
+    }
+
     /// The machine code, up to the next function's.
     pub fn code(&self) -> &[u8] {
         // SAFETY: the range is mapped and belongs to this blob.

@@ -6,7 +6,7 @@ use super::stack::Frame;
 use super::{Class, CodeSpace, Machine, Origin, Resume, gates};
 use crate::bif::{Argument, Bif, Outcome};
 use crate::code::Mfa;
-use crate::trace::{Duties, Route};
+use crate::trace::{Duties, Route, Saved, Watch};
 use crate::{Context, Node};
 use purlin_compiler::{ArgumentPlace, stubs};
 use purlin_term::layout::NONE;
@@ -142,10 +142,17 @@ impl Context {
     /// In the `poll` gate: traces the call, if a function is starting.
     #[cold]
     pub(super) fn trace_entry(&mut self) {
+        let called = std::mem::take(&mut self.registers.callee);
         let Some(record) = self.frames().next().map(|frame| frame.record) else { return };
-        let Some(places) = &record.entry else { return };
+        let Some(poll) = &record.entry else { return };
+        if self.process().is_watched(Watch::EXTERNAL_CALLS) {
+            self.save_if_external(record.origin.mfa, called);
+        }
+        if !poll.is_watched() {
+            return;
+        }
         let frame = usize::from(record.frame);
-        let duties = self.trace_call(record.origin.mfa, Route::Entry, |at| match places[at] {
+        let duties = self.trace_call(record.origin.mfa, Route::Entry, |at| match poll.arguments[at] {
             ArgumentPlace::Register(register) => self.call_argument(register.into()),
             // SAFETY: the slot is in the frame above the gate's return address, and holds a live term.
             ArgumentPlace::Slot(slot) => unsafe {
@@ -156,10 +163,21 @@ impl Context {
         self.await_return(duties, 1, 1 + frame);
     }
 
+    /// A call that names the module leaves its record in a register, until the function's first poll.
+    fn save_if_external(&self, mfa: Mfa, called: u64) {
+        let is_called = |callee: &Callee| std::ptr::from_ref(callee) as u64 == called;
+        if self.subnode().code.is_named(mfa) && self.export(mfa).is_ok_and(is_called) {
+            self.save(Saved::Call(mfa));
+        }
+    }
+
     /// In the gate that `callee` points at: traces the call.
     #[cold]
     pub(super) fn trace_callee(&mut self, callee: &Callee, route: Route) {
         let mfa = Mfa { module: callee.module, function: callee.name(), arity: callee.arity };
+        if route == Route::Foreign {
+            self.save(Saved::Call(mfa));
+        }
         let duties = self.trace_call(mfa, route, |at| self.call_argument(at));
         self.await_return(duties, 0, 0);
     }

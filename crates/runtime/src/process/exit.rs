@@ -151,9 +151,11 @@ impl Node {
     fn end_port(&'static self, id: PortId, reason: Term) -> Option<Death> {
         let port = self.port(id)?;
         let mut signals = port.lock();
+        let name = signals.name;
         let (death, _) =
             signals.is(id).then(|| signals.end(id.into(), Stored::new(reason), port.subnode()))?;
         drop(signals);
+        self.trace_port_end(id, reason, name);
         port.release();
         Some(death)
     }
@@ -271,6 +273,9 @@ impl Context {
     /// Ends the running process, which leaves this thread with none.
     pub(crate) fn end_running(&mut self, reason: Stored) {
         let (node, process) = (self.node(), self.process());
+        if process.is_watched(Watch::TOKENS) {
+            self.bequeath_token(reason.get());
+        }
         let death = self.own_signals().map(|signals| node.end_process(process, signals, reason));
         self.discard();
         if death.is_none() {

@@ -17,6 +17,8 @@ const FLAGS: usize = STATE | NOTICE;
 
 /// Set beside the receiver's pid in a priority message.
 const PRIORITY: u64 = 1 << 63;
+/// Set there in a note to the receiver's tracing, which keeps its place among the messages but is none.
+const NOTE: u64 = 1 << 62;
 
 /// The header of a message.
 #[derive(Clone, Copy)]
@@ -62,6 +64,14 @@ impl Link {
     #[inline]
     pub fn ranked(pid: Pid, has_priority: bool) -> Link {
         Link::to(Pid(pid.0 | if has_priority { PRIORITY } else { 0 }))
+    }
+
+    pub(crate) fn note(pid: Pid) -> Link {
+        Link::to(Pid(pid.0 | NOTE))
+    }
+
+    pub(crate) fn is_note(&self) -> bool {
+        self.to.0 & NOTE != 0
     }
 
     #[inline]
@@ -223,14 +233,14 @@ impl Inbox {
 }
 
 impl Messages {
-    /// Shows `look` each message in order, and keeps them all.
+    /// Shows `look` each message and note in order, and keeps them all.
     pub fn inspect_all(&self, mut look: impl FnMut(&Message)) {
         let mut next = self.first;
         while let Some(link) = NonNull::new(next as *mut Link) {
             // SAFETY: the list owns the message, and goes on doing so.
             let message = std::mem::ManuallyDrop::new(unsafe { Message::from_raw(link) });
             next = message.header().next;
-            if message.header().to.0 & !PRIORITY == self.to.0 {
+            if message.header().to.0 & !(PRIORITY | NOTE) == self.to.0 {
                 look(&message);
             }
         }

@@ -244,6 +244,7 @@ impl Node {
         let message = with_scratch(|heap| {
             ranked_copy(watcher, heap.term((tag, reference, kind, item, reason)), monitor.has_priority())
         });
+        self.trace_runtime_message(process, message.get());
         let woken = process.deliver(message);
         drop(signals);
         self.schedule_woken(woken);

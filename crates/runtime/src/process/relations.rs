@@ -9,7 +9,7 @@ const MAX_SEARCHED: usize = 16;
 const KIND_BITS: u32 = 3;
 
 /// A local process or port.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Peer {
     Process(Pid),
     Port(PortId),

@@ -39,7 +39,10 @@ pub(super) fn ranked_copy(to: Pid, term: Term, has_priority: bool) -> Message {
 impl Node {
     /// Sends a copy of `message`, from any thread. Returns whether the receiver was alive.
     pub fn send(&'static self, to: Pid, message: Term) -> bool {
-        self.process(to).map(|process| self.post(process, full_copy(to, message))).is_some()
+        let Some(process) = self.process(to) else { return false };
+        self.trace_runtime_message(process, message);
+        self.post(process, full_copy(to, message));
+        true
     }
 
     /// Sends what `build` makes on a temporary heap. Returns whether the receiver was alive.

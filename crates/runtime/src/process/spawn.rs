@@ -2,7 +2,7 @@
 
 use super::relations::{Kind, Peer};
 use super::{Mfa, MonitorOptions, Priority, Runnable, Settings, Signals, Tie, table};
-use crate::trace::Watch;
+use crate::trace::{SpawnRequest, Watch};
 use crate::{Body, Context, Node, Stored, Subnode};
 use purlin_term::{Atom, Error, Pid, Reference, Result, Term};
 use std::sync::Arc;
@@ -22,6 +22,7 @@ pub struct SpawnOptions<'p> {
     pub settings: Option<Settings>,
     /// The node halts if a system process ends.
     pub is_system: bool,
+    pub request: Option<&'p SpawnRequest<'p>>,
 }
 
 impl Node {
@@ -48,7 +49,7 @@ impl Node {
             true
         };
         let (pid, child) = self.create(&self.root, module, function, arguments, options, adopt)?;
-        self.trace_remote_spawn(pid, parent, (module, function, arguments), options.link);
+        self.trace_remote_spawn(pid, parent, (module, function, arguments), options);
         self.schedule_woken(child);
         Ok(pid)
     }
@@ -124,7 +125,7 @@ impl Context {
         };
         let (pid, child) = node.create(self.subnode(), module, function, arguments, options, adopt)?;
         if self.process().is_watched(Watch::LIFE) {
-            self.trace_spawn(pid, (module, function, arguments), options.link);
+            self.trace_spawn(pid, (module, function, arguments), options);
         }
         announce(pid);
         node.schedule_woken(child);

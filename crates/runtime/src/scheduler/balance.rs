@@ -87,6 +87,7 @@ impl Node {
         let mut awake_since = clock::monotonic_nanos();
         hints.set_backlog(false);
         hints.idle_since.fetch_min(awake_since as u64, Relaxed);
+        self.profile_scheduler(scheduler.index, false);
         loop {
             self.wait_out_pause();
             let now = clock::monotonic_nanos();
@@ -99,6 +100,7 @@ impl Node {
             {
                 scheduler.counters.idle_nanos.add(now as u64 - hints.idle_since.load(Relaxed));
                 hints.idle_since.store(u64::MAX, Relaxed);
+                self.profile_scheduler(scheduler.index, true);
                 return runnable;
             } else if now - awake_since < SEARCH_NANOS {
                 if self.schedulers.polling.poll(now) {

@@ -215,6 +215,9 @@ impl Node {
     #[inline]
     pub(crate) fn schedule_woken(&'static self, woken: Option<Runnable>) {
         if let Some(runnable) = woken {
+            if runnable.process().is_watched(crate::trace::Watch::TURNS) {
+                self.profile_wake(runnable.process().pid());
+            }
             self.schedule(runnable);
         }
     }

@@ -1,7 +1,7 @@
 //! The events of a call to a function that has a pattern, and of its return.
 
 use super::meters::Unit;
-use super::{Counter, Flags, Pattern, Scope, SessionId, Site, Trace, Tracer, Verdict};
+use super::{Counter, Event, Flags, Pattern, Scope, SessionId, Site, Trace, Tracer, Verdict, Watch};
 use crate::code::Mfa;
 use crate::{Class, Context};
 use purlin_term::{Term, atom};
@@ -15,6 +15,8 @@ pub(crate) enum Route {
     Entry,
     /// In its `Callee`, which is where global patterns apply.
     Export,
+    /// On the way into a NIF, which is as `Entry` but has no frame.
+    Foreign,
     /// On the way into a BIF, which is both.
     Bif,
 }
@@ -55,7 +57,11 @@ impl Context {
         route: Route,
         argument: impl Fn(usize) -> Term<'p>,
     ) -> Duties {
-        let (mut patterns, mut duties) = (self.node().patterns(mfa), Duties::new());
+        let mut duties = Duties::new();
+        if !self.process().is_watched(Watch::CALLS) {
+            return duties;
+        }
+        let mut patterns = self.node().patterns(mfa);
         patterns
             .retain(|(_, pattern)| route == Route::Bif || pattern.is_global() == (route == Route::Export));
         if patterns.is_empty() || self.process().settings().sensitive {
@@ -81,6 +87,8 @@ impl Context {
     ) {
         let (node, pid, session) = (self.node(), self.pid(), site.session);
         let own = node.trace_of(pid, session).filter(|trace| trace.flags.has(Flags::CALL));
+        // What follows from a call is reported without asking the tracer again.
+        let is_wanted = |tracer: &Tracer| node.is_wanted(tracer, pid.into(), atom!(call));
         let mut report =
             |trace: Trace, arguments: Term, verdict: Verdict, meta_tracer, has_return_to: bool| {
                 if verdict.traces_return || verdict.traces_exception {
@@ -91,24 +99,29 @@ impl Context {
                     duties.push(Duty(session, Task::ReturnTo));
                 }
                 let shown = if trace.flags.has(Flags::ARITY) { self.term(mfa.arity) } else { arguments };
-                let event = [atom!(call).into(), self.term((mfa.module, mfa.function, shown))];
-                self.emit_filtered(trace, &event, verdict.message);
+                let event = Event::new(atom!(call), self.term((mfa.module, mfa.function, shown)));
+                verdict.apply_to(event).inspect(|&event| self.report(&trace, event));
             };
-        if let Some((trace, (scope, spec))) = own.zip(pattern.call.as_ref()) {
+        if let Some((trace, (scope, spec))) = own.clone().zip(pattern.call.as_ref())
+            && is_wanted(&trace.tracer)
+        {
             let arguments = arguments();
             let verdict = Verdict::of(spec, self, arguments, site);
             // The filter may have changed the flags.
-            let now = if spec.is_some() { node.trace_of(pid, session) } else { own };
-            let flags = now.map_or(Flags::NONE, |now| now.flags);
+            let changed = || node.trace_of(pid, session).map_or(Flags::NONE, |now| now.flags);
+            let flags = if spec.is_some() { changed() } else { trace.flags };
             if !flags.has(Flags::SILENT) {
                 let has_return_to = *scope == Scope::Local && flags.has(Flags::RETURN_TO);
                 report(Trace { flags, ..trace }, arguments, verdict, None, has_return_to);
             }
         }
-        if let Some((tracer, spec)) = pattern.meta.as_ref().filter(|(tracer, _)| node.is_tracing(*tracer)) {
+        if let Some((tracer, spec)) = &pattern.meta
+            && node.is_tracing(tracer, pid.into())
+            && is_wanted(tracer)
+        {
             let arguments = arguments();
             let verdict = Verdict::of(spec, self, arguments, site);
-            report(meta_trace(session, *tracer), arguments, verdict, Some(*tracer), false);
+            report(meta_trace(session, tracer.clone()), arguments, verdict, Some(tracer.clone()), false);
         }
         pattern.count.iter().for_each(|counter| counter.count_call());
         for (unit, counter) in [(Unit::Nanoseconds, &pattern.time), (Unit::Words, &pattern.memory)] {
@@ -164,7 +177,7 @@ impl Context {
                     if let Some(trace) = trace.filter(|_| class.is_none() || traces_exception)
                         && self.node().tracing.state.read().session(session).is_some()
                     {
-                        self.node().emit(trace, self.pid(), &[tag.into(), self.term(mfa), value]);
+                        self.report(&trace, Event::new(tag, self.term(mfa)).with(value));
                     }
                 }
                 Task::ReturnTo => {
@@ -191,8 +204,12 @@ impl Context {
         for trace in sessions.into_iter().filter_map(|session| self.audible_trace(session, Flags::RETURN_TO))
         {
             let function = function.map_or(Term::UNDEFINED, |mfa| self.term(mfa));
-            self.node().emit(trace, self.pid(), &[atom!(return_to).into(), function]);
+            self.report(&trace, Event::new(atom!(return_to), function));
         }
+    }
+
+    fn report(&self, trace: &Trace, event: Event) {
+        self.node().report(&trace.tracer, trace.flags, self.pid().into(), event);
     }
 
     fn audible_trace(&self, session: SessionId, flag: Flags) -> Option<Trace> {

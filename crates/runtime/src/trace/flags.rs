@@ -48,6 +48,14 @@ flags! {
 
 impl Flags {
     pub const NONE: Flags = Flags(0);
+    /// Those that only a port can have.
+    pub const PORT_ONLY: Flags = Flags(Flags::PORTS.0 | Flags::RUNNING_PORTS.0);
+    const TIMESTAMPS: Flags =
+        Flags(Flags::TIMESTAMP.0 | Flags::STRICT_MONOTONIC_TIMESTAMP.0 | Flags::MONOTONIC_TIMESTAMP.0);
+    /// Those that both a process and a port can have.
+    pub const COMMON: Flags = Flags(
+        Flags::TIMESTAMPS.0 | Flags::SILENT.0 | Flags::SCHEDULER_ID.0 | Flags::SEND.0 | Flags::RECEIVE.0,
+    );
 
     /// The flag of this name, or `all` of them.
     pub fn named(name: Atom) -> Option<Flags> {
@@ -69,11 +77,16 @@ impl Flags {
         Flags(self.0 & !flags.0)
     }
 
+    #[must_use]
+    pub fn only(self, flags: Flags) -> Flags {
+        Flags(self.0 & flags.0)
+    }
+
     pub(super) fn watch(self) -> Watch {
         Watch::LIFE
             | Watch::SENDS.when(self.has(Flags::SEND))
             | (Watch::ARRIVALS | Watch::TURNS).when(self.has(Flags::RECEIVE))
-            | (Watch::CALLING | Watch::COLLECTIONS).when(self.has(Flags::CALL))
+            | (Watch::CALLS | Watch::TURNS | Watch::COLLECTIONS).when(self.has(Flags::CALL))
             | Watch::TURNS.when(self.has(Flags::RUNNING | Flags::RUNNING_PROCS))
             | Watch::COLLECTIONS.when(self.has(Flags::GARBAGE_COLLECTION))
     }
@@ -88,12 +101,15 @@ impl Watch {
     pub const TOKENS: Watch = Watch(4);
     /// Spawning, links, names and exiting.
     pub const LIFE: Watch = Watch(8);
+    /// Entering a function that has a pattern.
     pub const CALLS: Watch = Watch(16);
-    /// Going on from a safe point, and leaving the scheduler.
+    /// Being woken, going on from a safe point, and leaving the scheduler.
     pub const TURNS: Watch = Watch(32);
     pub const COLLECTIONS: Watch = Watch(64);
-    /// Calls, and the paths on which fuel is withheld for them.
-    pub(super) const CALLING: Watch = Watch(Watch::CALLS.0 | Watch::TURNS.0 | Watch::ARRIVALS.0);
+    /// Entering any function, to see whether the call named its module.
+    pub const EXTERNAL_CALLS: Watch = Watch(128);
+    /// All that `save_calls` needs.
+    pub(super) const SAVING: Watch = Watch(!Watch::COLLECTIONS.0);
 
     pub(super) fn when(self, condition: bool) -> Watch {
         if condition { self } else { Watch::NONE }

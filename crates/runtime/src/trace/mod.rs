@@ -7,12 +7,18 @@
 mod calls;
 mod events;
 mod flags;
+mod messages;
 mod meters;
 mod monitor;
 mod patterns;
+mod ports;
+mod profile;
+mod saved_calls;
 mod sequential;
 mod sessions;
+mod token_signals;
 mod tracer;
+mod turns;
 
 pub(crate) use calls::{Duties, Route};
 pub use flags::Flags;
@@ -20,30 +26,44 @@ pub(crate) use flags::Watch;
 pub use meters::Counter;
 pub use monitor::SystemMonitor;
 pub use patterns::{Change, Filter, Kinds, Pattern, Scope, Selection, Site, Spec, Verdict};
+pub use profile::Profile;
+pub(crate) use saved_calls::Saved;
 pub use sequential::Token;
 pub use sessions::{Direction, Session, SessionId, Trace};
-pub use tracer::Tracer;
+pub use token_signals::SpawnRequest;
+pub use tracer::{Event, Tracer};
 
-use crate::{Context, Node};
+use crate::{Context, Node, Peer};
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 use purlin_term::Pid;
 use sessions::Traces;
 use std::cell::RefMut;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// A node's tracing.
 #[derive(Default)]
 pub(crate) struct Tracing {
     state: RwLock<State>,
     envelopes: Mutex<HashMap<Pid, sequential::Envelopes>>,
+    activities: Mutex<profile::Activities>,
+    /// These three follow `state`, and spare its lock.
+    watches_ports: AtomicBool,
+    is_profiled: AtomicBool,
+    has_tokens: AtomicBool,
+    has_cpu_timestamps: AtomicBool,
+    collection_delay_millis: AtomicU64,
 }
 
 struct State {
     sessions: Vec<Session>,
     sessions_made: u64,
-    tracees: HashMap<Pid, Traces>,
+    tracees: HashMap<Peer, Traces>,
+    /// How many of them are ports.
+    traced_ports: usize,
+    saved_calls: HashMap<Pid, saved_calls::SavedCalls>,
     patterns: patterns::Patterns,
-    monitor: Option<SystemMonitor>,
+    profile: Option<Profile>,
     sequential: sequential::Settings,
     /// What is watched in every process.
     everyone: Watch,
@@ -58,8 +78,9 @@ pub(crate) struct Private {
     /// Whether the throw that is passing through trace frames has a handler, once that is known.
     will_be_caught: Option<bool>,
     meters: Vec<meters::Meter>,
-    /// When its turn on a scheduler began, if it is having one.
-    running_since: Option<i64>,
+    turn: Option<turns::Turn>,
+    /// The sessions that have been told that its message queue is long.
+    long_queue_for: Vec<SessionId>,
     sequence: sequential::Sequence,
 }
 
@@ -70,7 +91,9 @@ impl Default for State {
             sessions_made: 0,
             tracees: HashMap::new(),
             patterns: patterns::Patterns::default(),
-            monitor: None,
+            traced_ports: 0,
+            saved_calls: HashMap::new(),
+            profile: None,
             sequential: sequential::Settings::default(),
             everyone: Watch::NONE,
         }
@@ -81,19 +104,28 @@ impl State {
     fn watched_in_everyone(&self) -> Watch {
         let has_receive_filter =
             |session: &Session| matches!(session.messages[Direction::Receive as usize], Some(Some(_)));
-        let watch = Watch::CALLING.when(self.patterns.concern_everyone())
+        let monitors = self.sessions.iter().filter_map(|session| session.monitor);
+        let watch = Watch::CALLS.when(self.patterns.concern_everyone())
             | Watch::SENDS.when(self.sessions.iter().any(has_receive_filter))
             | Watch::LIFE.when(self.sessions.iter().any(|session| session.new_processes.is_some()))
             | (Watch::SENDS | Watch::TOKENS).when(self.sequential.is_used)
-            | self.monitor.map_or(Watch::NONE, |monitor| monitor.watch());
+            | Watch::TURNS.when(self.profile.is_some_and(|profile| profile.processes))
+            | monitors.fold(Watch::NONE, |watch, monitor| watch | monitor.watch());
         // That is how a child comes to be watched.
         watch | Watch::LIFE.when(watch != Watch::NONE)
     }
 
+    fn watches_ports(&self) -> bool {
+        self.traced_ports > 0
+            || self.sessions.iter().any(|session| session.new_ports.is_some())
+            || self.profile.is_some_and(|profile| profile.ports || profile.is_exclusive)
+    }
+
     fn update_watch(&self, node: &Node, pid: Pid) {
-        let traces = self.tracees.get(&pid).into_iter().flatten();
+        let traces = self.tracees.get(&Peer::from(pid)).into_iter().flatten();
+        let least = self.everyone | Watch::SAVING.when(self.saved_calls.contains_key(&pid));
         if let Some(process) = node.process(pid) {
-            process.set_watch(traces.fold(self.everyone, |watch, trace| watch | trace.flags.watch()));
+            process.set_watch(traces.fold(least, |watch, trace| watch | trace.flags.watch()));
         }
     }
 }
@@ -103,6 +135,9 @@ impl Node {
     fn change_tracing<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.tracing.state.write();
         let result = change(&mut state);
+        self.tracing.watches_ports.store(state.watches_ports(), Relaxed);
+        self.tracing.is_profiled.store(state.profile.is_some(), Relaxed);
+        self.tracing.has_tokens.store(state.sequential.is_used, Relaxed);
         let everyone = state.watched_in_everyone();
         if std::mem::replace(&mut state.everyone, everyone) != everyone {
             // The second round finds the children of those that the first had not yet reached.

@@ -1,11 +1,11 @@
 //! The trace patterns of functions.
 
-use super::{Counter, SessionId, Tracer};
+use super::{Counter, Event, SessionId, Tracer};
 use crate::code::{Instance, Mfa};
 use crate::{Context, Node};
 use hashbrown::HashMap;
 use purlin_term::{Atom, Term};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 /// A compiled match specification.
 pub trait Filter: Send + Sync {
@@ -50,7 +50,7 @@ pub struct Pattern {
 }
 
 /// The parts of a pattern that a change is for. With none of them, it is for global tracing.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Kinds {
     pub local: bool,
     pub meta: Option<Tracer>,
@@ -77,21 +77,36 @@ pub struct Selection {
 
 #[derive(Default)]
 pub(super) struct Patterns {
-    by_module: HashMap<Atom, HashMap<Mfa, Vec<(SessionId, Pattern)>>>,
+    by_module: HashMap<Atom, ModulePatterns>,
     /// How many apply to processes without the `call` flag too.
     universal: usize,
 }
 
-impl Verdict<'_> {
-    pub(super) fn of<'a>(spec: &'a Spec, cx: &'a Context, subject: Term<'a>, site: Site) -> Verdict<'a> {
+/// The patterns of a module's current version.
+struct ModulePatterns {
+    code: Weak<Instance>,
+    /// With the number of each function.
+    functions: HashMap<Mfa, (u32, Vec<(SessionId, Pattern)>)>,
+}
+
+impl<'a> Verdict<'a> {
+    /// The event with the `message`, unless there is to be none.
+    pub(super) fn apply_to(&self, event: Event<'a>) -> Option<Event<'a>> {
+        match self.message.as_bool() {
+            Some(is_wanted) => is_wanted.then_some(event),
+            None => Some(Event { result: Some(self.message), ..event }),
+        }
+    }
+
+    pub(super) fn of(spec: &'a Spec, cx: &'a Context, subject: Term<'a>, site: Site) -> Verdict<'a> {
         let plain = Verdict { message: Term::TRUE, traces_return: false, traces_exception: false };
         spec.as_ref().map_or(plain, |filter| filter.run(cx, subject, site))
     }
 }
 
 impl Kinds {
-    pub fn is_global(self) -> bool {
-        self == Kinds::default()
+    pub fn is_global(&self) -> bool {
+        *self == Kinds::default()
     }
 }
 
@@ -109,7 +124,7 @@ impl Pattern {
     }
 
     /// Global tracing and the other kinds exclude each other.
-    pub fn apply(&mut self, kinds: Kinds, change: &Change, is_exported: bool) {
+    pub fn apply(&mut self, kinds: &Kinds, change: &Change, is_exported: bool) {
         let spec = match change {
             Change::Off => None,
             Change::On(spec) => Some(spec.clone()),
@@ -123,8 +138,8 @@ impl Pattern {
         } else if kinds.local && !self.is_global() {
             self.call = spec.clone().map(|spec| (Scope::Local, spec));
         }
-        if let Some(tracer) = kinds.meta {
-            self.meta = spec.map(|spec| (tracer, spec));
+        if let Some(tracer) = &kinds.meta {
+            self.meta = spec.map(|spec| (tracer.clone(), spec));
         }
         let counters =
             [(kinds.count, &mut self.count), (kinds.time, &mut self.time), (kinds.memory, &mut self.memory)];
@@ -153,12 +168,24 @@ impl Patterns {
     }
 
     pub fn of(&self, mfa: Mfa) -> &[(SessionId, Pattern)] {
-        self.by_module.get(&mfa.module).and_then(|functions| functions.get(&mfa)).map_or(&[], Vec::as_slice)
+        self.by_module
+            .get(&mfa.module)
+            .and_then(|module| module.functions.get(&mfa))
+            .map_or(&[], |all| &all.1)
     }
 
-    fn change(&mut self, node: &Node, session: SessionId, mfa: Mfa, change: impl FnOnce(&mut Pattern)) {
-        let functions = self.by_module.entry(mfa.module).or_default();
-        let mut all = functions.remove(&mfa).unwrap_or_default();
+    /// Changes the pattern of function number `number`.
+    fn change(
+        &mut self,
+        node: &Node,
+        session: SessionId,
+        (code, number): (&Arc<Instance>, u32),
+        change: impl FnOnce(&mut Pattern),
+    ) {
+        let mfa = code.function(number);
+        let fresh = || ModulePatterns { code: Arc::downgrade(code), functions: HashMap::new() };
+        let functions = &mut self.by_module.entry(mfa.module).or_insert_with(fresh).functions;
+        let (_, mut all) = functions.remove(&mfa).unwrap_or_default();
         let (was_traced, known) = (!all.is_empty(), all.iter().position(|(owner, _)| *owner == session));
         let mut pattern = known.map(|at| all.remove(at).1).unwrap_or_default();
         self.universal -= usize::from(pattern.is_universal());
@@ -170,24 +197,29 @@ impl Patterns {
         if was_traced == all.is_empty() {
             node.reroute_bif(mfa, !was_traced);
         }
+        code.watch_entry(number, all.iter().any(|(_, pattern)| !pattern.is_global()));
         if !all.is_empty() {
-            functions.insert(mfa, all);
+            functions.insert(mfa, (number, all));
         } else if functions.is_empty() {
             self.by_module.remove(&mfa.module);
         }
     }
 
-    fn clear(&mut self, node: &Node, module: Atom, is_doomed: impl Fn(SessionId) -> bool) {
-        let functions = self.by_module.get(&module).into_iter().flatten();
-        let all = functions.flat_map(|(&mfa, all)| all.iter().map(move |&(session, _)| (session, mfa)));
-        for (session, mfa) in all.filter(|&(session, _)| is_doomed(session)).collect::<Vec<_>>() {
-            self.change(node, session, mfa, |pattern| *pattern = Pattern::default());
+    fn clear(&mut self, node: &Node, module: Atom, is_doomed: impl Fn(&(SessionId, Pattern)) -> bool) {
+        let Some(ModulePatterns { code, functions }) = self.by_module.get(&module) else { return };
+        let Some(code) = code.upgrade() else { return };
+        let mut doomed = Vec::new();
+        for (number, all) in functions.values() {
+            doomed.extend(all.iter().filter(|one| is_doomed(one)).map(|&(session, _)| (session, *number)));
+        }
+        for (session, number) in doomed {
+            self.change(node, session, (&code, number), |pattern| *pattern = Pattern::default());
         }
     }
 
     pub fn clear_session(&mut self, node: &Node, id: SessionId) {
         for module in self.by_module.keys().copied().collect::<Vec<_>>() {
-            self.clear(node, module, |session| session == id);
+            self.clear(node, module, |(session, _)| *session == id);
         }
     }
 }
@@ -198,31 +230,31 @@ impl Node {
         &self,
         session: SessionId,
         selection: Selection,
-        kinds: Kinds,
+        kinds: &Kinds,
         change: &Change,
     ) -> usize {
         let modules = selection.module.map_or_else(|| self.root.modules(false), |module| vec![module]);
-        let is_selected = |(mfa, _): &(Mfa, bool)| {
+        let is_selected = |(_, (mfa, _)): &(u32, (Mfa, bool))| {
             selection.function.is_none_or(|name| name == mfa.function)
                 && selection.arity.is_none_or(|arity| arity == mfa.arity.into())
         };
-        let instances: Vec<_> =
-            modules.iter().filter_map(|&module| self.root.current_version(module)).collect();
-        let matched = self.change_tracing(|state| {
-            let mut matched = 0;
-            state.session(session)?;
-            for (mfa, is_exported) in instances.iter().flat_map(|code| code.functions()).filter(is_selected) {
-                state
-                    .patterns
-                    .change(self, session, mfa, |pattern| pattern.apply(kinds, change, is_exported));
-                matched += usize::from(is_exported || !kinds.is_global());
-            }
-            Some(matched)
-        });
+        let set = |code: &Arc<Instance>| {
+            self.change_tracing(|state| {
+                let mut matched = 0;
+                state.session(session)?;
+                for (number, (_, is_exported)) in (0..).zip(code.functions()).filter(is_selected) {
+                    let change = |pattern: &mut Pattern| pattern.apply(kinds, change, is_exported);
+                    state.patterns.change(self, session, (code, number), change);
+                    matched += usize::from(is_exported || !kinds.is_global());
+                }
+                Some(matched)
+            })
+        };
+        let matched = modules.iter().filter_map(|&module| self.root.with_current_version(module, set)).sum();
         if kinds.is_global() && !matches!(change, Change::Off) {
             modules.into_iter().for_each(|module| self.root.code.unlink(self, module));
         }
-        matched.unwrap_or(0)
+        matched
     }
 
     /// The patterns that a function has, by session.
@@ -234,14 +266,20 @@ impl Node {
         self.tracing.state.read().patterns.of(mfa).iter().any(|(_, pattern)| pattern.is_global())
     }
 
+    /// As on BEAM, the global patterns of a module end when a version with `on_load` is loaded, even if that fails.
+    pub(crate) fn trace_trial_version(&self, module: Atom) {
+        self.change_tracing(|state| state.patterns.clear(self, module, |(_, pattern)| pattern.is_global()));
+    }
+
     /// A module's patterns end with its current version, and the new one gets those for `on_load`.
-    pub(crate) fn trace_new_version(&self, former: Option<&Instance>, new: Option<&Instance>) {
+    pub(crate) fn trace_new_version(&self, former: Option<&Instance>, new: Option<&Arc<Instance>>) {
         self.change_tracing(|state| {
             former.into_iter().for_each(|former| state.patterns.clear(self, former.name(), |_| true));
+            let Some(code) = new else { return };
             for session in state.sessions.iter().filter(|session| !session.on_load.is_empty()) {
-                for (mfa, is_exported) in new.into_iter().flat_map(Instance::functions) {
+                for (number, (_, is_exported)) in (0..).zip(code.functions()) {
                     let fresh = session.on_load.for_function(is_exported);
-                    state.patterns.change(self, session.id, mfa, |pattern| *pattern = fresh);
+                    state.patterns.change(self, session.id, (code, number), |pattern| *pattern = fresh);
                 }
             }
         });

@@ -3,11 +3,12 @@
 //! A message has no room for a token or a sender. When either is wanted, the sender leaves an envelope
 //! with a copy of the message, and the receiver takes the oldest envelope whose copy equals what it got.
 
-use super::{Direction, Flags, Tracer, Watch};
-use crate::process::{alias_owner, with_scratch};
+use super::{Direction, Event, Flags, Trace, Tracer, Watch};
+use crate::process::{Link, Message, Process, alias_owner};
 use crate::{Context, Node, Stored};
 use purlin_term::{Atom, Heap, Pid, Term, atom};
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A sequential trace token.
 #[derive(Clone)]
@@ -42,17 +43,39 @@ pub(super) struct Sequence {
 /// What waits for one receiver.
 #[derive(Default)]
 pub(super) struct Envelopes {
-    senders: VecDeque<(Stored, Pid)>,
-    tokens: VecDeque<(Stored, Token)>,
+    senders: VecDeque<(Stored, (Atom, Stored))>,
+    tokens: VecDeque<(Stored, Enclosure)>,
+}
+
+/// What a message does to its receiver's token. One with no enclosure clears it.
+pub(super) enum Enclosure {
+    Token(Token),
+    FromRuntime,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    Send,
+    Receive,
+    Print,
 }
 
 impl Token {
     pub const FLAGS: [&str; 6] =
         ["send", "receive", "print", "timestamp", "strict_monotonic_timestamp", "monotonic_timestamp"];
-    const SEND: u8 = 1;
-    const RECEIVE: u8 = 2;
-    const PRINT: u8 = 4;
     const TIMESTAMP_SHIFT: u32 = 3;
+
+    pub(super) fn of(term: Term) -> Option<Token> {
+        let [flags, label, serial, sender, previous] = term.as_array()?;
+        let (serial, previous) = (serial.decode().ok()?, previous.decode().ok()?);
+        Some(Token {
+            flags: flags.decode().ok()?,
+            label: Stored::new(label),
+            serial,
+            previous,
+            sender: Stored::new(sender),
+        })
+    }
 
     pub fn term<'h>(&self, heap: &'h Heap) -> Term<'h> {
         heap.term((
@@ -71,31 +94,92 @@ fn take_first<T>(queue: &mut VecDeque<(Stored, T)>, message: Term) -> Option<(St
 
 impl Node {
     pub fn sequential_tracer(&self) -> Option<Tracer> {
-        self.tracing.state.read().sequential.tracer.filter(|&tracer| self.is_tracing(tracer))
+        let tracer = self.tracing.state.read().sequential.tracer.clone();
+        tracer.filter(|tracer| self.is_tracing(tracer, Term::UNDEFINED))
     }
 
     pub fn set_sequential_tracer(&self, tracer: Option<Tracer>) {
         self.tracing.state.write().sequential.tracer = tracer;
     }
 
-    /// Precedes a message from another node, for a pid or an alias, that came with this token.
-    pub fn expect_token(&self, receiver: Term, message: Term, token: Term) {
-        let receiver = receiver.as_pid().or_else(|| alias_owner(receiver.as_reference()?));
-        let (Some(receiver), Some([flags, label, serial, sender, previous])) = (receiver, token.as_array())
-        else {
-            return;
+    pub(super) fn emit_step(&'static self, token: &Token, step: Step, receiver: Term, message: Term) {
+        let (flag, tag) = match step {
+            Step::Send => (1, atom!(send)),
+            Step::Receive => (2, atom!(receive)),
+            Step::Print => (4, atom!(print)),
         };
-        let (Ok(flags), Ok(serial), Ok(previous)) = (flags.decode(), serial.decode(), previous.decode())
-        else {
-            return;
-        };
+        let tracer = self.tracing.state.read().sequential.tracer.clone();
+        let Some(tracer) = tracer.filter(|_| token.flags & flag != 0) else { return };
+        let running = Process::current().map_or(Term::UNDEFINED, |process| process.pid().into());
+        if self.is_wanted(&tracer, running, atom!(seq_trace)) {
+            let (heap, flags) = (Heap::new(), Flags(u32::from(token.flags) >> Token::TIMESTAMP_SHIFT));
+            let step =
+                heap.term((tag, (token.previous, token.serial), token.sender.get(), receiver, message));
+            self.report(&tracer, flags, token.label.get(), Event::new(atom!(seq_trace), step));
+        }
+    }
+
+    /// Makes every process watch for tokens.
+    pub(super) fn use_tokens(&self) {
         if !self.tracing.state.read().sequential.is_used {
             self.change_tracing(|state| state.sequential.is_used = true);
         }
-        let token = Token { flags, label: Stored::new(label), serial, previous, sender: Stored::new(sender) };
+    }
+
+    fn post_envelope(&self, receiver: Pid, add: impl FnOnce(&mut Envelopes)) {
         let mut all = self.tracing.envelopes.lock();
         if self.is_alive(receiver) {
-            all.entry(receiver).or_default().tokens.push_back((Stored::new(message), token));
+            add(all.entry(receiver).or_default());
+        }
+    }
+
+    /// Precedes a message.
+    pub(super) fn enclose(&self, receiver: Pid, message: Term, enclosure: Enclosure) {
+        let copy = Stored::new(message);
+        self.post_envelope(receiver, |envelopes| envelopes.tokens.push_back((copy, enclosure)));
+    }
+
+    /// Precedes a message, and notes its sender if a match specification of the receiver may ask.
+    pub(super) fn enclose_sender(&self, receiver: Pid, message: Term, node: Atom, sender: Term) {
+        let has_filter =
+            |trace: &Trace| matches!(self.message_spec(trace.session, Direction::Receive), Some(Some(_)));
+        if self.traces_with(receiver, Flags::RECEIVE).iter().any(has_filter) {
+            let envelope = (Stored::new(message), (node, Stored::new(sender)));
+            self.post_envelope(receiver, |envelopes| envelopes.senders.push_back(envelope));
+        }
+    }
+
+    /// Precedes a message from a port, a timer or a monitor, which leaves the receiver's token as it is.
+    #[inline]
+    pub(crate) fn trace_runtime_message(&self, receiver: &Process, message: Term) {
+        if receiver.is_watched(Watch::TOKENS) && self.tracing.has_tokens.load(Relaxed) {
+            self.enclose(receiver.pid(), message, Enclosure::FromRuntime);
+        }
+    }
+
+    /// Sends a message from `sender` on another node, or from an unknown process there, with its token if it has one.
+    #[inline]
+    pub fn send_from_remote(&'static self, to: Pid, message: Term, from: (Atom, Term), token: Option<Term>) {
+        if let Some(process) = self.process(to) {
+            if process.is_watched(Watch::ARRIVALS) {
+                self.enclose_sender(
+                    to,
+                    message,
+                    from.0,
+                    if from.1.is_pid() { from.1 } else { Term::UNDEFINED },
+                );
+            }
+            token.inspect(|&token| self.expect_token(to.into(), message, token));
+            self.post(process, Message::with_header(Link::to(to), message));
+        }
+    }
+
+    /// Precedes a message from another node, for a pid or an alias, that came with this token.
+    pub fn expect_token(&self, receiver: Term, message: Term, token: Term) {
+        let receiver = receiver.as_pid().or_else(|| alias_owner(receiver.as_reference()?));
+        if let Some((receiver, token)) = receiver.zip(Token::of(token)) {
+            self.use_tokens();
+            self.enclose(receiver, message, Enclosure::Token(token));
         }
     }
 
@@ -126,8 +210,8 @@ impl Context {
     }
 
     pub fn set_token(&self, token: Option<Token>) {
-        if token.is_some() && !self.process().is_watched(Watch::TOKENS) {
-            self.node().change_tracing(|state| state.sequential.is_used = true);
+        if token.is_some() {
+            self.node().use_tokens();
         }
         if token.is_some() || self.body().trace.get().is_some() {
             self.with_sequence(|sequence| sequence.token = token);
@@ -140,7 +224,7 @@ impl Context {
     }
 
     /// The token with its next serial number.
-    fn advance_token(&self) -> Option<Token> {
+    pub(super) fn advance_token(&self) -> Option<Token> {
         self.body().trace.get()?;
         self.with_sequence(|sequence| {
             let token = sequence.token.as_mut()?;
@@ -151,58 +235,28 @@ impl Context {
         })
     }
 
-    fn emit_sequential(&self, token: &Token, flag: u8, tag: Atom, receiver: Term, message: Term) {
-        let node = self.node();
-        let Some(tracer) = node.sequential_tracer().filter(|_| token.flags & flag != 0) else { return };
-        if self.process().settings().sensitive {
-            return;
+    pub(super) fn emit_step(&self, token: &Token, step: Step, receiver: Term, message: Term) {
+        if !self.process().settings().sensitive {
+            self.node().emit_step(token, step, receiver, message);
         }
-        with_scratch(|heap| {
-            let event =
-                heap.term((tag, (token.previous, token.serial), token.sender.get(), receiver, message));
-            let timestamp = node.timestamp(heap, Flags(u32::from(token.flags) >> Token::TIMESTAMP_SHIFT));
-            let parts = [&[atom!(seq_trace).into(), token.label.get(), event], timestamp.as_slice()].concat();
-            node.tell(tracer, self.pid(), heap.tuple(&parts));
-        });
     }
 
     /// As `seq_trace:print/1`.
     pub fn print_sequential(&self, text: Term) {
-        if let Some(token) = self.advance_token() {
-            self.emit_sequential(&token, Token::PRINT, atom!(print), Term::NIL, text);
-        }
+        self.advance_token().inspect(|token| self.emit_step(token, Step::Print, Term::NIL, text));
+    }
+
+    /// The token that goes with a message of the running process.
+    pub(super) fn send_token(&self, receiver: Term, message: Term) -> Option<Token> {
+        self.advance_token().inspect(|token| self.emit_step(token, Step::Send, receiver, message))
     }
 
     /// The token that goes with a message to another node.
     #[inline]
     pub fn token_for_remote(&self, receiver: Term, node: Atom, message: Term) -> Option<Term<'_>> {
-        let token = self.advance_token()?;
+        self.body().trace.get()?;
         let receiver = receiver.as_atom().map_or(receiver, |name| self.term((name, node)));
-        self.emit_sequential(&token, Token::SEND, atom!(send), receiver, message);
-        Some(token.term(self))
-    }
-
-    /// Precedes each message that a watched process sends.
-    pub(super) fn send_envelope(&self, receiver: Pid, message: Term) {
-        let (node, token) = (self.node(), self.advance_token());
-        if let Some(token) = &token {
-            self.emit_sequential(token, Token::SEND, atom!(send), receiver.into(), message);
-        }
-        let state = node.tracing.state.read();
-        let wants_sender = state.tracees.get(&receiver).into_iter().flatten().any(|trace| {
-            let spec =
-                state.session(trace.session).map(|session| &session.messages[Direction::Receive as usize]);
-            trace.flags.has(Flags::RECEIVE) && matches!(spec, Some(Some(Some(_))))
-        });
-        drop(state);
-        if wants_sender || token.is_some() {
-            let mut all = node.tracing.envelopes.lock();
-            if node.is_alive(receiver) {
-                let envelopes = all.entry(receiver).or_default();
-                envelopes.senders.extend(wants_sender.then(|| (Stored::new(message), self.pid())));
-                envelopes.tokens.extend(token.map(|token| (Stored::new(message), token)));
-            }
-        }
+        Some(self.send_token(receiver, message)?.term(self))
     }
 
     fn open_envelope<T>(&self, take: impl FnOnce(&mut Envelopes) -> Option<(Stored, T)>) -> Option<T> {
@@ -210,34 +264,34 @@ impl Context {
         taken.map(|(_, contents)| contents)
     }
 
-    pub(super) fn take_sender(&self, message: Term) -> Option<Pid> {
+    /// The node that a message came from, and its sender.
+    pub(super) fn take_sender(&self, message: Term) -> Option<(Atom, Stored)> {
         self.open_envelope(|envelopes| take_first(&mut envelopes.senders, message))
     }
 
     /// The running process takes a message, and with it that message's token or none.
-    #[cold]
-    pub(crate) fn take_token(&self) {
-        let Some(message) = self.matched_message() else { return };
-        let token = self.open_envelope(|envelopes| take_first(&mut envelopes.tokens, message));
-        if let Some(token) = &token {
-            self.emit_sequential(token, Token::RECEIVE, atom!(receive), self.pid().into(), message);
+    pub(super) fn take_token(&self) {
+        let has_tokens = self.node().tracing.has_tokens.load(Relaxed);
+        let Some(message) = self.matched_message().filter(|_| has_tokens) else { return };
+        match self.open_envelope(|envelopes| take_first(&mut envelopes.tokens, message)) {
+            Some(Enclosure::Token(token)) => {
+                self.emit_step(&token, Step::Receive, self.pid().into(), message);
+                self.adopt_token(token);
+            }
+            Some(Enclosure::FromRuntime) => {}
+            None => self.set_token(None),
         }
-        self.adopt_token(token);
     }
 
-    fn adopt_token(&self, token: Option<Token>) {
-        if let Some(token) = &token {
-            self.with_sequence(|sequence| {
-                (sequence.previous, sequence.clock) = (token.serial, sequence.clock.max(token.serial));
-            });
-        }
-        self.set_token(token);
+    /// Moves the counters on as receiving this serial number does.
+    pub(super) fn receive_serial(&self, serial: u64) {
+        self.with_sequence(|sequence| {
+            (sequence.previous, sequence.clock) = (serial, sequence.clock.max(serial))
+        });
     }
 
-    /// A child starts with its parent's token.
-    pub(super) fn pass_token(&self, child: Pid) {
-        if let Some(token) = self.advance_token() {
-            _ = self.node().run_on(child, Box::new(move |cx| cx.adopt_token(Some(token))));
-        }
+    pub(super) fn adopt_token(&self, token: Token) {
+        self.receive_serial(token.serial);
+        self.set_token(Some(token));
     }
 }

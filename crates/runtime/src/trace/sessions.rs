@@ -1,7 +1,7 @@
-//! Trace sessions, and which of them trace each process.
+//! Trace sessions, and which of them trace each process and port.
 
-use super::{Flags, Pattern, Spec, State, Tracer};
-use crate::Node;
+use super::{Flags, Pattern, Spec, State, SystemMonitor, Tracer};
+use crate::{Node, Peer};
 use purlin_term::{Atom, Heap, Pid, Term, atom};
 use smallvec::SmallVec;
 
@@ -22,6 +22,8 @@ pub struct Session {
     /// Without one, each process and meta pattern has its own.
     pub tracer: Option<Tracer>,
     pub new_processes: Option<Trace>,
+    pub new_ports: Option<Trace>,
+    pub monitor: Option<SystemMonitor>,
     /// By `Direction`: which messages are traced, if any.
     pub messages: [Option<Spec>; 2],
     /// What the functions of each module get as it is loaded.
@@ -29,8 +31,8 @@ pub struct Session {
     control_word: u32,
 }
 
-/// How one session traces a process.
-#[derive(Clone, Copy)]
+/// How one session traces a process or port.
+#[derive(Clone)]
 pub struct Trace {
     pub session: SessionId,
     pub tracer: Tracer,
@@ -38,6 +40,12 @@ pub struct Trace {
 }
 
 pub(super) type Traces = SmallVec<[Trace; 2]>;
+
+impl Trace {
+    fn has_lost_tracer(&self, node: &Node) -> bool {
+        matches!(self.tracer, Tracer::Peer(peer) if !node.exists(peer))
+    }
+}
 
 impl SessionId {
     /// The session of `erlang:trace/3`.
@@ -47,7 +55,17 @@ impl SessionId {
 impl Session {
     pub(super) fn new(id: SessionId, name: Atom, tracer: Option<Tracer>) -> Session {
         let (messages, on_load) = ([Some(None), Some(None)], Pattern::default());
-        Session { id, name, tracer, new_processes: None, messages, on_load, control_word: 0 }
+        Session {
+            id,
+            name,
+            tracer,
+            new_processes: None,
+            new_ports: None,
+            monitor: None,
+            messages,
+            on_load,
+            control_word: 0,
+        }
     }
 
     /// The term that names it without keeping it alive.
@@ -66,27 +84,36 @@ impl State {
         self.sessions.iter_mut().find(|session| session.id == id)
     }
 
-    /// Changes the traces of a process, and drops those that have become useless.
+    pub(super) fn take_traces(&mut self, tracee: Peer) -> Traces {
+        let traces = self.tracees.remove(&tracee);
+        self.traced_ports -= usize::from(traces.is_some() && matches!(tracee, Peer::Port(_)));
+        traces.unwrap_or_default()
+    }
+
+    /// Changes the traces of a process or port, and drops those that have become useless.
     pub(super) fn change_traces<T>(
         &mut self,
         node: &Node,
-        pid: Pid,
+        tracee: Peer,
         change: impl FnOnce(&mut Traces) -> T,
     ) -> T {
-        let mut traces = self.tracees.remove(&pid).unwrap_or_default();
+        let mut traces = self.take_traces(tracee);
         let result = change(&mut traces);
         traces.retain(|trace| {
             trace.flags != Flags::NONE
                 && self.session(trace.session).is_some()
-                && node.is_tracing(trace.tracer)
+                && !trace.has_lost_tracer(node)
         });
         if !traces.is_empty() {
-            self.tracees.insert(pid, traces);
+            self.tracees.insert(tracee, traces);
+            self.traced_ports += usize::from(matches!(tracee, Peer::Port(_)));
         }
-        self.update_watch(node, pid);
+        if let Peer::Process(pid) = tracee {
+            self.update_watch(node, pid);
+        }
         // It may have ended before it knew that it was watched.
-        if !node.is_alive(pid) {
-            self.tracees.remove(&pid);
+        if !node.exists(tracee) {
+            self.take_traces(tracee);
         }
         result
     }
@@ -113,8 +140,8 @@ impl Node {
     pub fn destroy_session(&self, id: SessionId) -> bool {
         let removed = self.change_tracing(|state| {
             let session = state.sessions.remove(state.sessions.iter().position(|session| session.id == id)?);
-            for pid in state.tracees.keys().copied().collect::<Vec<_>>() {
-                state.change_traces(self, pid, |_| ());
+            for tracee in state.tracees.keys().copied().collect::<Vec<_>>() {
+                state.change_traces(self, tracee, |_| ());
             }
             state.patterns.clear_session(self, id);
             Some(session)
@@ -145,24 +172,34 @@ impl Node {
         self.change_session(id, |session| std::mem::replace(&mut session.control_word, word)).unwrap_or(0)
     }
 
-    /// How a process is traced.
-    pub fn traces(&self, pid: Pid) -> SmallVec<[Trace; 2]> {
-        let mut traces = self.tracing.state.read().tracees.get(&pid).cloned().unwrap_or_default();
-        if traces.iter().any(|trace| !self.is_tracing(trace.tracer)) {
-            self.tracing.state.write().change_traces(self, pid, |_| ());
-            traces.retain(|trace| self.is_tracing(trace.tracer));
+    /// How a process or port is traced.
+    pub fn traces(&self, tracee: impl Into<Peer>) -> SmallVec<[Trace; 2]> {
+        let tracee = tracee.into();
+        let mut traces = self.tracing.state.read().tracees.get(&tracee).cloned().unwrap_or_default();
+        if traces.iter().any(|trace| trace.has_lost_tracer(self)) {
+            self.change_traces(tracee, |_| ());
+            traces.retain(|trace| !trace.has_lost_tracer(self));
         }
         traces
     }
 
-    pub fn trace_of(&self, pid: Pid, session: SessionId) -> Option<Trace> {
-        self.traces(pid).into_iter().find(|trace| trace.session == session)
+    /// Drops the traces whose tracer modules ask for that, or are gone.
+    pub fn confirm_tracers(&self, tracee: Peer) {
+        for trace in self.traces(tracee) {
+            if !self.is_tracing(&trace.tracer, tracee.term()) {
+                self.stop_trace(tracee, trace.session, Flags::ALL);
+            }
+        }
     }
 
-    /// Turns flags on. Returns false if the process has another tracer in this session.
-    pub fn start_trace(&self, pid: Pid, trace: Trace) -> bool {
-        self.tracing.state.write().change_traces(self, pid, |traces| {
-            traces.retain(|known| self.is_tracing(known.tracer));
+    pub fn trace_of(&self, tracee: impl Into<Peer>, session: SessionId) -> Option<Trace> {
+        self.traces(tracee).into_iter().find(|trace| trace.session == session)
+    }
+
+    /// Turns flags on. Returns false if there is another tracer in this session.
+    pub fn start_trace(&self, tracee: Peer, trace: Trace) -> bool {
+        self.confirm_tracers(tracee);
+        self.change_traces(tracee, |traces| {
             let is_rival = |known: &Trace| known.session == trace.session && known.tracer != trace.tracer;
             (!traces.iter().any(is_rival)).then(|| merge(traces, trace)).is_some()
         })
@@ -170,17 +207,21 @@ impl Node {
 
     /// Sets exactly these flags and this tracer.
     pub fn replace_trace(&self, pid: Pid, trace: Trace) {
-        self.tracing.state.write().change_traces(self, pid, |traces| {
+        self.change_traces(pid.into(), |traces| {
             traces.retain(|known| known.session != trace.session);
             traces.push(trace);
         });
     }
 
     /// Turns flags off.
-    pub fn stop_trace(&self, pid: Pid, session: SessionId, flags: Flags) {
-        self.tracing.state.write().change_traces(self, pid, |traces| {
+    pub fn stop_trace(&self, tracee: Peer, session: SessionId, flags: Flags) {
+        self.change_traces(tracee, |traces| {
             let own = traces.iter_mut().filter(|trace| trace.session == session);
             own.for_each(|trace| trace.flags = trace.flags.without(flags));
         });
+    }
+
+    pub(super) fn change_traces<T>(&self, tracee: Peer, change: impl FnOnce(&mut Traces) -> T) -> T {
+        self.change_tracing(|state| state.change_traces(self, tracee, change))
     }
 }

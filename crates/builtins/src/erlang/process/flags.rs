@@ -117,6 +117,10 @@ fn process_flag<'p>(cx: &'p Context, flag: Term<'p>, value: Term<'p>) -> Result<
                 return Err(Error::Badarg);
             }
             cx.set_settings(settings);
+            if name == "save_calls" {
+                cx.node().save_calls(cx.pid(), settings.save_calls.into());
+                cx.heed_tracing();
+            }
             Ok(former)
         }
         None => match flag.as_array() {
@@ -136,5 +140,10 @@ fn other_process_flag<'p>(cx: &'p Context, pid: Term<'p>, flag: Term<'p>, value:
             && set_setting(settings, &Settings::default(), "save_calls", value).is_some();
         if is_set { Term::small(former.into()) } else { atom!(badarg).into() }
     };
-    pid.as_pid().and_then(|pid| cx.node().change_settings(pid, change)).unwrap_or(atom!(badtype).into())
+    let former = pid.as_pid().and_then(|pid| cx.node().change_settings(pid, change));
+    if let (Some(pid), Ok(count), Some(false)) = (pid.as_pid(), value.decode(), former.map(Term::is_atom)) {
+        cx.node().save_calls(pid, count);
+        cx.heed_tracing();
+    }
+    former.unwrap_or(atom!(badtype).into())
 }

@@ -74,15 +74,18 @@ fn reader(item: Term) -> Option<Reader> {
             let call = process.initial_call();
             heap.term((call.module, call.function, call.arity))
         }),
-        "suspending" => Signals(|heap, process| {
-            heap.list(process.suspending().into_iter().map(|(pid, count)| (pid, count, 0)))
+        "suspending" => Body(|cx| {
+            // A suspension is outstanding until the other process has attended to it.
+            let is_outstanding = |pid| cx.node().process(pid).is_some_and(Process::is_notified);
+            let entry = |(pid, count)| if is_outstanding(pid) { (pid, 0, count) } else { (pid, count, 0) };
+            cx.list(cx.process().suspending().into_iter().map(entry))
         }),
         "trace" => {
             Body(|cx| cx.term(cx.node().traces(cx.pid()).iter().fold(0, |all, one| all | one.flags.0)))
         }
         "sequential_trace_token" => Body(|cx| cx.token().map_or(Term::NIL, |token| token.term(cx))),
         // No process can have its calls saved.
-        "last_calls" => Signals(|_, _| Term::FALSE),
+        "last_calls" => Body(|cx| cx.node().last_calls(cx, cx.pid())),
         name @ ("min_heap_size" | "min_bin_vheap_size" | "fullsweep_after" | "max_heap_size"
         | "message_queue_data" | "async_dist") => Reader::Setting(name),
         "messages" => Private(|cx| cx.list(cx.messages())),
@@ -188,13 +191,10 @@ fn process_info_items<'p>(cx: &'p Context, pid: Term<'p>, items: Term<'p>) -> Re
     let list = if items.is_list() { items } else { cx.cons(items, Term::NIL) };
     let mut needs_body = false;
     for item in list.as_list().ok_or(Error::Badarg)? {
-        let saves_calls = || process.is_some_and(|process| process.settings().save_calls > 0);
         let exists = item != atom!(priority_messages) || cx.node().config.release.priority_messages;
         match reader(item).filter(|_| exists).ok_or(Error::Badarg)? {
             Reader::Body(_) | Reader::Private(_) | Reader::DictionaryEntry => needs_body = true,
-            Reader::Signals(_) if item != atom!(last_calls) || !saves_calls() => {}
-            Reader::Setting(_) | Reader::Status => {}
-            _ => return Err(cx.not_implemented((atom!(process_info), item))),
+            Reader::Signals(_) | Reader::Setting(_) | Reader::Status => {}
         }
     }
     let Some((pid, process)) = pid.zip(process) else { return Ok(Term::UNDEFINED) };

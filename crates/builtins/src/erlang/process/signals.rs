@@ -100,7 +100,10 @@ fn exit_signal_with(cx: &Context, target: Term, reason: Term, options: Term) -> 
         return Ok(true);
     }
     match locate(cx, target)? {
-        Place::Here(peer) if cx.process().is_alive() => cx.node().exit_signal(cx.pid().into(), peer, reason),
+        Place::Here(peer) if cx.process().is_alive() => {
+            cx.token_for_exit(target, reason);
+            cx.node().exit_signal(cx.pid().into(), peer, reason)
+        }
         Place::Remote => cx.node().remote().map_or(Ok(()), |remote| remote.exit(cx, target, reason))?,
         _ => {}
     }

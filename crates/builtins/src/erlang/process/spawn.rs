@@ -4,6 +4,7 @@ use super::flags::{binding, priority, set_setting};
 use super::monitors::monitor_options;
 use super::{each_option, named, priority_option};
 use purlin_runtime::process::{MonitorOptions, Priority, SpawnOptions, with_scratch};
+use purlin_runtime::trace::SpawnRequest;
 use purlin_runtime::{Context, Node, bif};
 use purlin_term::{Atom, Error, List, Pid, Reference, Result, Term, atom};
 
@@ -161,11 +162,14 @@ fn spawn_request<'p>(
         return atom!(badarg).into();
     };
     let Some(options) = options.as_list() else { return atom!(badopt).into() };
-    let (replies, options) = Replies::extract(cx, options);
-    let options = spawn_options(cx.node(), cx.pid(), options);
+    let (replies, list) = Replies::extract(cx, options);
+    let options = spawn_options(cx.node(), cx.pid(), list);
     let request =
         options.and_then(|options| options.monitor).map_or_else(Reference::unique, |(monitor, _)| monitor);
     let outcome = options.ok_or(atom!(badopt)).and_then(|options| {
+        let (id, is_answered) = (cx.term(request), replies.on_success);
+        let shown = SpawnRequest::Local { id, options: list, reply_tag: replies.tag, is_answered };
+        let options = SpawnOptions { request: Some(&shown), ..options };
         let announce = |pid: Pid| replies.send(cx.node(), cx.pid(), request, pid.into());
         start(cx, (module, function, arguments), &options, announce).map_err(|_| atom!(system_limit))
     });

@@ -1,11 +1,11 @@
 //! `trace_info`.
 
 use super::patterns::direction;
-use super::sessions::{legacy, session};
+use super::sessions::{legacy, living, session};
 use super::tracer_or_false;
 use purlin_runtime::code::Mfa;
 use purlin_runtime::trace::{Counter, Pattern, Scope, Session, SessionId, Spec, Trace};
-use purlin_runtime::{Context, bif};
+use purlin_runtime::{Context, Peer, bif};
 use purlin_term::{Atom, Error, Result, Term, atom};
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ fn trace_info_in_session<'p>(
 }
 
 fn has_ended(cx: &Context, subject: Term) -> bool {
-    subject.decode().is_ok_and(|peer| !cx.node().is_tracing(peer))
+    subject.decode().is_ok_and(|peer| !cx.node().exists(peer))
 }
 
 /// The function, if it is loaded.
@@ -57,9 +57,10 @@ fn sessions_of<'p>(cx: &'p Context, subject: Term) -> Result<Term<'p>> {
         (Some("any"), _) => {}
         (Some("on_load"), _) => sessions.retain(|session| !session.on_load.is_empty()),
         (Some("new" | "new_processes"), _) => sessions.retain(|session| session.new_processes.is_some()),
-        _ if subject == atom!(new_ports) || subject.as_port().is_some() => sessions.clear(),
-        _ if let Some(pid) = subject.as_pid() => {
-            keep(node.traces(pid).iter().map(|trace| trace.session).collect())
+        (Some("new_ports"), _) => sessions.retain(|session| session.new_ports.is_some()),
+        _ if let Ok(tracee) = subject.decode::<Peer>() => {
+            node.confirm_tracers(tracee);
+            keep(node.traces(tracee).iter().map(|trace| trace.session).collect())
         }
         _ => match function(cx, subject)? {
             Some(mfa) => keep(node.patterns(mfa).iter().map(|(session, _)| *session).collect()),
@@ -78,12 +79,16 @@ fn describe<'p>(cx: &'p Context, session: &Session, subject: Term<'p>, item: Ter
         },
         (_, Some(_)) => return Err(Error::Badarg),
         (Some("on_load"), _) => of_pattern(cx, &session.on_load, name, false)?,
-        (Some("new" | "new_processes"), _) => {
-            of_process(cx, session.new_processes.filter(|trace| node.is_tracing(trace.tracer)), name)?
+        (Some("new" | "new_processes"), _) => of_process(cx, living(cx, &session.new_processes), name)?,
+        (Some("new_ports"), _) => of_process(cx, living(cx, &session.new_ports), name)?,
+        (Some("system"), _) if name == "all" && super::monitor::is_in_sessions(cx) => {
+            return Ok(cx.term((subject, super::monitor::options(cx, session))));
         }
         _ if has_ended(cx, subject) => return of_process(cx, None, name).map(|_| Term::UNDEFINED),
-        _ if subject == atom!(new_ports) || subject.as_port().is_some() => of_process(cx, None, name)?,
-        _ if let Some(pid) = subject.as_pid() => of_process(cx, node.trace_of(pid, session.id), name)?,
+        _ if let Ok(tracee) = subject.decode::<Peer>() => {
+            node.confirm_tracers(tracee);
+            of_process(cx, node.trace_of(tracee, session.id), name)?
+        }
         _ if !subject.is_tuple() => return Err(cx.badarg(atom!(badopt))),
         _ => match function(cx, subject)? {
             Some(mfa) => {
@@ -99,7 +104,7 @@ fn describe<'p>(cx: &'p Context, session: &Session, subject: Term<'p>, item: Ter
 fn of_process<'p>(cx: &'p Context, trace: Option<Trace>, item: &str) -> Result<Term<'p>> {
     match item {
         "flags" => Ok(cx.list(trace.into_iter().flat_map(|trace| trace.flags.names()))),
-        "tracer" => Ok(trace.map_or(Term::NIL, |trace| trace.tracer.term())),
+        "tracer" => Ok(trace.map_or(Term::NIL, |trace| trace.tracer.term(cx))),
         _ => Err(Error::Badarg),
     }
 }
@@ -114,7 +119,11 @@ fn of_pattern<'p>(cx: &'p Context, pattern: &Pattern, item: &str, is_function: b
         Some(counter) if is_function => show(counter),
         counter => counter.is_some().into(),
     };
-    let meta_tracer = pattern.meta.as_ref().map(|meta| meta.0).filter(|&tracer| cx.node().is_tracing(tracer));
+    let meta_tracer = pattern
+        .meta
+        .as_ref()
+        .map(|meta| &meta.0)
+        .filter(|tracer| cx.node().is_tracing(tracer, Term::UNDEFINED));
     Ok(match item {
         _ if pattern.is_empty() => Term::FALSE,
         "traced" => match pattern.call {
@@ -124,7 +133,7 @@ fn of_pattern<'p>(cx: &'p Context, pattern: &Pattern, item: &str, is_function: b
         },
         "match_spec" => pattern.call.as_ref().map_or(Term::FALSE, |(_, spec)| source(cx, spec)),
         "meta" if meta_tracer.is_none() && is_function => Term::NIL,
-        "meta" => tracer_or_false(meta_tracer),
+        "meta" => tracer_or_false(cx, meta_tracer),
         "meta_match_spec" => pattern.meta.as_ref().map_or(Term::FALSE, |(_, spec)| source(cx, spec)),
         "call_count" => counted(&pattern.count, &|counter| cx.term(counter.calls())),
         "call_memory" => counted(&pattern.memory, &|counter| cx.list(counter.by_process())),
@@ -136,7 +145,7 @@ fn of_pattern<'p>(cx: &'p Context, pattern: &Pattern, item: &str, is_function: b
         "all" => {
             let entry = |name| {
                 let value = if name == "meta" {
-                    Ok(tracer_or_false(meta_tracer))
+                    Ok(tracer_or_false(cx, meta_tracer))
                 } else {
                     of_pattern(cx, pattern, name, is_function)
                 };

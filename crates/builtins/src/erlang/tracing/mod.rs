@@ -8,8 +8,8 @@ mod sessions;
 
 pub(crate) use sequential::{set_sequential_tracer, set_token_item};
 
-use purlin_runtime::trace::Tracer;
-use purlin_runtime::{Context, bif};
+use purlin_runtime::trace::{Event, Tracer};
+use purlin_runtime::{Context, Peer, Stored, bif};
 use purlin_term::{Atom, Error, Reference, Result, Term, atom};
 
 /// Reads `Tracer` or `{Module, State}`, or with a tag `{Tag, Tracer}` or `{Tag, Module, State}`.
@@ -20,18 +20,49 @@ pub(crate) fn tracer(cx: &Context, tag: Option<Atom>, term: Term) -> Result<Trac
         (None, None) => std::slice::from_ref(&term),
         _ => return Err(Error::Badarg),
     };
+    let is_tracer = |module| cx.subnode().current_version(module).is_some_and(|code| code.is_tracer());
     match *parts {
-        [tracer] => tracer.decode(),
-        [module, tracer] if module == atom!(erl_tracer) => tracer.decode(),
-        [module, _] if module.as_atom().is_some_and(|name| cx.subnode().is_loaded(name)) => {
-            Err(cx.not_implemented((atom!(tracer_module), module)))
+        [tracer] => tracer.decode().map(Tracer::Peer),
+        [module, tracer] if module == atom!(erl_tracer) => tracer.decode().map(Tracer::Peer),
+        [module, state] if is_tracer(module.decode()?) => {
+            Ok(Tracer::Module(module.decode()?, Stored::new(state).into()))
         }
         _ => Err(Error::Badarg),
     }
 }
 
-pub(crate) fn tracer_or_false(tracer: Option<Tracer>) -> Term<'static> {
-    tracer.map_or(Term::FALSE, Tracer::term)
+pub(crate) fn tracer_or_false<'p>(cx: &'p Context, tracer: Option<&Tracer>) -> Term<'p> {
+    tracer.map_or(Term::FALSE, |tracer| tracer.term(cx))
+}
+
+#[bif(erl_tracer:enabled/3, effect = Reads, needs = Nothing)]
+fn is_enabled(cx: &Context, tag: Term, tracer: Term, tracee: Term) -> Atom {
+    match tracer.decode().is_ok_and(|peer| cx.node().exists(peer)) {
+        true if tracer != tracee => atom!(trace),
+        false if tag == atom!(trace_status) => atom!(remove),
+        _ => atom!(discard),
+    }
+}
+
+#[bif(erl_tracer:trace/5, effect = Writes, needs = Nothing)]
+fn report<'p>(
+    cx: &'p Context,
+    tag: Atom,
+    tracer: Peer,
+    tracee: Term<'p>,
+    term: Term<'p>,
+    options: Term<'p>,
+) -> Atom {
+    let option = |key: Atom| options.as_map()?.get(key.into());
+    let event = Event {
+        extra: option(atom!(extra)),
+        result: option(atom!(match_spec_result)),
+        scheduler: option(atom!(scheduler_id)),
+        timestamp: option(atom!(timestamp)).and_then(Term::as_atom),
+        ..Event::new(tag, term)
+    };
+    cx.node().report_to_peer(tracer, tracee, event);
+    Atom::OK
 }
 
 /// Gives a plain `badarg` its cause.
@@ -50,20 +81,10 @@ fn trace_delivered<'p>(cx: &'p Context, tracee: Term<'p>) -> Result<Reference> {
     Ok(reference)
 }
 
-#[bif(erlang:system_profile/0, effect = Reads, needs = Nothing)]
 #[bif(erlang:dt_get_tag/0, effect = Pure, needs = Nothing)]
 #[bif(erlang:dt_get_tag_data/0, effect = Pure, needs = Nothing)]
 fn unset() -> Atom {
     Atom::UNDEFINED
-}
-
-#[bif(erlang:system_profile/2, effect = Reads, needs = Node)]
-fn system_profile(cx: &Context, profiler: Term, options: Term) -> Result<Atom> {
-    if profiler == Atom::UNDEFINED || options.is_nil() {
-        Ok(unset())
-    } else {
-        Err(cx.not_implemented(atom!(system_profile)))
-    }
 }
 
 // The `dt_` BIFs are as in a BEAM built without DTrace.

@@ -1,6 +1,6 @@
 //! `trace_pattern`.
 
-use super::sessions::{legacy, session};
+use super::sessions::{default_tracer, legacy, session};
 use super::{because, tracer};
 use crate::match_spec::TraceFilter;
 use purlin_runtime::trace::{Change, Direction, Kinds, Selection, Session};
@@ -45,7 +45,7 @@ fn read_kinds(cx: &Context, session: &Session, options: Term) -> Result<Kinds> {
         match option.atom_name() {
             Some("global") => is_global = true,
             Some("local") => kinds.local = true,
-            Some("meta") => kinds.meta = kinds.meta.or(session.tracer).or(Some(cx.pid().into())),
+            Some("meta") => _ = kinds.meta.get_or_insert_with(|| default_tracer(cx, session)),
             Some("call_count") => kinds.count = true,
             Some("call_time") => kinds.time = true,
             Some("call_memory") => kinds.memory = true,
@@ -86,7 +86,7 @@ fn set_pattern(cx: &Context, session: &Session, subject: Term, spec: Term, optio
         }
     };
     let matched = if subject == atom!(on_load) {
-        node.change_session(session.id, |session| session.on_load.apply(kinds, &change, true));
+        node.change_session(session.id, |session| session.on_load.apply(&kinds, &change, true));
         0
     } else if let Some(direction) = direction.filter(|_| options.is_nil()) {
         let spec = match change {
@@ -98,7 +98,7 @@ fn set_pattern(cx: &Context, session: &Session, subject: Term, spec: Term, optio
         1
     } else {
         let selection = read_selection(subject).ok_or_else(|| cx.badarg(atom!(none)))?;
-        node.set_patterns(session.id, selection, kinds, &change)
+        node.set_patterns(session.id, selection, &kinds, &change)
     };
     cx.heed_tracing();
     Ok(matched)

@@ -62,13 +62,13 @@ fn print_for_label(cx: &Context, label: Term, text: Term) -> bool {
 }
 
 /// Returns the former one.
-pub(crate) fn set_sequential_tracer(cx: &Context, value: Term) -> Result<Term<'static>> {
+pub(crate) fn set_sequential_tracer<'p>(cx: &'p Context, value: Term) -> Result<Term<'p>> {
     let node = cx.node();
     let new = (!value.is(Term::FALSE)).then(|| tracer(cx, None, value)).transpose()?;
-    if new.is_some_and(|tracer| !node.is_tracing(tracer)) {
+    if new.as_ref().is_some_and(|tracer| !node.is_tracing(tracer, Term::UNDEFINED)) {
         return Err(Error::Badarg);
     }
-    let former = tracer_or_false(node.sequential_tracer());
+    let former = tracer_or_false(cx, node.sequential_tracer().as_ref());
     node.set_sequential_tracer(new);
     Ok(former)
 }

@@ -1,8 +1,8 @@
-//! Making and ending sessions, and setting the trace flags of processes.
+//! Making and ending sessions, and setting the trace flags of processes and ports.
 
 use super::{because, tracer};
-use purlin_runtime::trace::{Flags, Session, SessionId, Trace};
-use purlin_runtime::{Context, Node, bif};
+use purlin_runtime::trace::{Flags, Session, SessionId, Trace, Tracer};
+use purlin_runtime::{Context, Node, Peer, bif};
 use purlin_term::{Atom, Error, Handle, Resource, Result, Term, atom};
 
 /// Ends its session when the last term that holds it is gone.
@@ -73,42 +73,55 @@ fn trace_in_session(cx: &Context, handle: Term, target: Term, how: Term, options
     set_flags(cx, &session(cx, handle)?, target, how, options)
 }
 
-fn read_options(cx: &Context, session: &Session, options: Term, is_on: bool) -> Result<Trace> {
-    let receiver = session.tracer.unwrap_or(cx.pid().into());
-    let mut trace = Trace { session: session.id, tracer: receiver, flags: Flags::NONE };
+/// The session's tracer, or else the running process.
+pub(super) fn default_tracer(cx: &Context, session: &Session) -> Tracer {
+    session.tracer.clone().unwrap_or(Tracer::Peer(cx.pid().into()))
+}
+
+/// Also says whether `cpu_timestamp` is among them.
+fn read_options(cx: &Context, session: &Session, options: Term) -> Result<(Trace, bool)> {
+    let mut trace = Trace { session: session.id, tracer: default_tracer(cx, session), flags: Flags::NONE };
+    let mut has_cpu_time = false;
     for option in options.as_list().ok_or(Error::Badarg)? {
         match option.as_atom() {
-            // It is documented to fail where it is not supported.
-            Some(name) if name == atom!(cpu_timestamp) && !is_on => {}
+            Some(name) if name == atom!(cpu_timestamp) => has_cpu_time = true,
             Some(name) => trace.flags = trace.flags | Flags::named(name).ok_or(Error::Badarg)?,
             None if session.tracer.is_none() => trace.tracer = tracer(cx, Some(atom!(tracer)), option)?,
             None => return Err(Error::Badarg),
         }
     }
-    Ok(trace)
+    Ok((trace, has_cpu_time))
+}
+
+/// Changes what the processes or the ports that are made from now on get.
+fn set_default(default: &mut Option<Trace>, trace: Trace, is_on: bool) {
+    let changed = match default.take() {
+        Some(former) if is_on => Some(Trace { flags: former.flags | trace.flags, ..trace }),
+        Some(former) => Some(Trace { flags: former.flags.without(trace.flags), ..former }),
+        None => is_on.then_some(trace),
+    };
+    *default = changed.filter(|trace| trace.flags != Flags::NONE);
 }
 
 fn set_flags(cx: &Context, session: &Session, target: Term, how: Term, options: Term) -> Result<usize> {
-    let trace = read_options(cx, session, options, how.is(Term::TRUE));
-    let (trace, node) = (trace.map_err(|error| because(cx, error, atom!(badopt)))?, cx.node());
-    let is_on: bool = how.decode()?;
-    let apply = |pid| {
+    let (trace, has_cpu_time) =
+        read_options(cx, session, options).map_err(|error| because(cx, error, atom!(badopt)))?;
+    let (node, is_on): (_, bool) = (cx.node(), how.decode()?);
+    if has_cpu_time {
+        (target == atom!(all)).then(|| node.set_cpu_timestamps(is_on)).ok_or(Error::Badarg)?;
+    }
+    let apply = |tracee| {
         if !is_on {
-            node.stop_trace(pid, session.id, trace.flags);
+            node.stop_trace(tracee, session.id, trace.flags);
         }
-        !is_on || node.start_trace(pid, trace)
+        !is_on || node.start_trace(tracee, trace.clone())
     };
     let (existing, new) = match target.atom_name() {
-        Some("all" | "processes") => (true, true),
-        Some("existing" | "existing_processes") => (true, false),
-        Some("new" | "new_processes") => (false, true),
-        // No port is ever traced, so none is counted.
-        Some("ports" | "existing_ports" | "new_ports") => return Ok(0),
-        _ if target.as_port().is_some_and(|port| node.port(port).is_some()) => {
-            return if is_on { Err(cx.not_implemented(atom!(port_tracing))) } else { Ok(1) };
-        }
+        Some("all" | "processes" | "ports") => (true, true),
+        Some("existing" | "existing_processes" | "existing_ports") => (true, false),
+        Some("new" | "new_processes" | "new_ports") => (false, true),
         _ => {
-            if !apply(target.as_pid().filter(|&pid| node.is_alive(pid)).ok_or(Error::Badarg)?) {
+            if !apply(target.decode().ok().filter(|&tracee| node.exists(tracee)).ok_or(Error::Badarg)?) {
                 node.log_error("~s~n", cx.list([cx.string("** can only have one tracer per process\n")]));
                 return Err(Error::Badarg);
             }
@@ -116,22 +129,34 @@ fn set_flags(cx: &Context, session: &Session, target: Term, how: Term, options: 
             return Ok(1);
         }
     };
-    let of_processes = trace.flags.without(Flags::PORTS | Flags::RUNNING_PORTS);
+    let part = |other_kind, flags| {
+        let is_named = !target.atom_name().is_some_and(|name| name.ends_with(other_kind));
+        (is_named && flags != Flags::NONE).then(|| Trace { flags, ..trace.clone() })
+    };
+    let of_processes = part("ports", trace.flags.without(Flags::PORT_ONLY));
+    let of_ports = part("processes", trace.flags.only(Flags::PORT_ONLY | Flags::COMMON));
+    let mut tracees = Vec::new();
+    if existing {
+        tracees.extend(of_processes.iter().flat_map(|_| node.pids()).map(Peer::from));
+        tracees.extend(of_ports.iter().flat_map(|_| node.ports()).map(|port| Peer::from(port.id())));
+    }
     if new {
+        let is_lost = |former: &Option<Trace>| living(cx, former).is_none();
+        let lost = [&session.new_processes, &session.new_ports].map(is_lost);
         node.change_session(session.id, |session| {
-            let former = session.new_processes.filter(|former| node.is_tracing(former.tracer));
-            let changed = match former {
-                Some(former) if !is_on => Some(Trace { flags: former.flags.without(of_processes), ..former }),
-                _ => is_on.then(|| Trace {
-                    flags: former.map_or(of_processes, |at| at.flags | of_processes),
-                    ..trace
-                }),
-            };
-            session.new_processes = changed.filter(|trace| trace.flags != Flags::NONE);
+            let defaults = [(&mut session.new_processes, of_processes), (&mut session.new_ports, of_ports)];
+            for ((default, trace), is_lost) in defaults.into_iter().zip(lost) {
+                default.take_if(|_| is_lost);
+                trace.into_iter().for_each(|trace| set_default(default, trace, is_on));
+            }
         });
     }
-    let pids = if existing && of_processes != Flags::NONE { node.pids() } else { Vec::new() };
-    let matched = pids.into_iter().filter(|&pid| apply(pid)).count();
+    let matched = tracees.into_iter().filter(|&tracee| apply(tracee)).count();
     cx.heed_tracing();
     Ok(matched)
+}
+
+/// The default for new processes or ports, unless its tracer is gone.
+pub(super) fn living(cx: &Context, default: &Option<Trace>) -> Option<Trace> {
+    default.clone().filter(|trace| cx.node().is_tracing(&trace.tracer, Term::UNDEFINED))
 }

@@ -19,7 +19,7 @@ pub extern "C" fn peek(cx: &Context) -> Outcome {
 
 pub extern "C" fn remove(cx: &Context) {
     if cx.process().is_watched(Watch::TOKENS) {
-        cx.take_token();
+        return cx.take_traced();
     }
     cx.end_receive(true);
 }
