@@ -83,6 +83,8 @@ pub(crate) fn safe_point(cx: &mut Context) -> bool {
 pub(crate) fn wait(cx: &mut Context) -> bool {
     let (node, process) = (cx.node(), cx.process());
     if process.has_news() {
+        // A `receive` with no clause never looks, so its messages would stay news.
+        cx.message_count();
         return safe_point(cx);
     }
     count_reductions(cx);
