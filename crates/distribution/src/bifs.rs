@@ -6,7 +6,7 @@ use crate::protocol::flag;
 use purlin_builtins::is_distributed;
 use purlin_io::Carrier;
 use purlin_runtime::{Context, Peer, bif};
-use purlin_term::external::{Input, VERSION, decode_bare};
+use purlin_term::external::{DecodeOptions, Input, VERSION, decode_bare};
 use purlin_term::{Atom, Error, Host, Map, NodeName, Pid, Result, Term, atom, iodata};
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -87,7 +87,7 @@ fn create_channel<'p>(
 
 #[bif(erlang:dist_get_stat/1, effect = Reads, needs = Network)]
 fn statistics(ticket: Term) -> Result<(Atom, u64, u64, usize)> {
-    let read = |state: &mut State| (Atom::OK, state.frames_in, state.frames_out, state.queued_bytes);
+    let read = |state: &mut State| (Atom::OK, state.frames_in, state.outbox.frames_out, state.outbox.bytes());
     Ticket::read(ticket).and_then(|connection| connection.update(read)).ok_or(Error::Badarg)
 }
 
@@ -104,9 +104,11 @@ fn as_controller<T>(cx: &Context, ticket: Term, change: impl FnOnce(&mut State) 
 
 #[bif(erlang:dist_ctrl_get_data/1, effect = Writes, needs = Network)]
 fn get_data<'p>(cx: &'p Context, ticket: Term<'p>) -> Result<Term<'p>> {
-    let (frame, with_size) = as_controller(cx, ticket, |state| (state.take_frame(), state.wants_sizes))?;
+    let flags = Ticket::read(ticket).map_or(0, |connection| connection.flags());
+    let (frame, with_size) =
+        as_controller(cx, ticket, |state| (state.outbox.take(flags), state.wants_sizes))?;
     let Some(frame) = frame else { return Ok(atom!(none).into()) };
-    let (size, data) = (frame.len(), cx.list([cx.binary_from_vec(frame)]));
+    let (size, data) = (frame.size(), frame.into_iovec(cx));
     Ok(if with_size { cx.term((size, data)) } else { data })
 }
 
@@ -161,7 +163,8 @@ fn put_data(cx: &Context, ticket: Term, data: Term) -> Result<Atom> {
 fn decode_with_cache<'p>(cx: &'p Context, atoms: &[Term], bytes: Cow<[u8]>) -> Result<Term<'p>> {
     let atoms = atoms.iter().map(|atom| atom.decode()).collect::<Result<Vec<Atom>>>()?;
     let body = bytes.strip_prefix(&[VERSION]).ok_or(Error::Badarg)?;
-    decode_bare(cx, cx.node(), &mut Input(body), &atoms).or(Err(Error::Badarg))
+    decode_bare(cx, cx.node(), &mut Input(body), DecodeOptions { cached: &atoms, ..DecodeOptions::default() })
+        .map(|term| cx.copy(term))
 }
 
 /// The nodes of these kinds: the name, the kind and the connection's number of each.

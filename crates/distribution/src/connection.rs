@@ -1,6 +1,10 @@
 //! One connection to one node, from the first attempt to its loss: its state and its outgoing queue.
 
-use crate::frames::{Packet, Reassembler};
+use crate::cluster::Cluster;
+use crate::outbox::Outbox;
+use crate::packet::{Frame, Packet, Signal};
+use crate::protocol::{flag, op};
+use crate::reassembly::Reassembler;
 use crate::relations::Relations;
 use hashbrown::HashMap;
 use parking_lot::{Mutex, MutexGuard};
@@ -10,13 +14,14 @@ use purlin_runtime::{Context, Node, Peer, Process, Stored};
 use purlin_term::external::Identifier;
 use purlin_term::{Atom, Pid, Term, atom};
 use smallvec::SmallVec;
-use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-/// The most that goes to a port in one write, and that a process holds back.
-const BATCH_BYTES: usize = 64 * 1024;
+/// The most that a process holds back.
+const HELD_BYTES: usize = 64 * 1024;
+/// About the most that goes to a port in one write.
+const BATCH_BYTES: usize = 256 * 1024;
 
 pub struct Connection {
     /// Itself, to tie processes to.
@@ -56,7 +61,6 @@ pub struct State {
     pub watched_by_name: HashMap<Identifier, Pid>,
     pub aftermath: Aftermath,
     pub frames_in: u64,
-    pub frames_out: u64,
     /// Who may call `dist_ctrl_put_data`.
     pub input_handler: Option<Pid>,
     /// Whether the controlling process has asked to hear of the next frame.
@@ -68,13 +72,11 @@ pub struct State {
     is_flushing: bool,
     /// The last process that has promised to flush.
     pub flusher: Option<Pid>,
-    /// What was sent before the handshake ended.
-    early: Vec<Packet>,
-    frames: VecDeque<Vec<u8>>,
-    /// In `early` and `frames`.
-    pub queued_bytes: usize,
+    pub outbox: Outbox,
+    /// Whether a signal that must arrive could not be encoded.
+    is_broken: bool,
     /// From when the queue passes its limit until half of that is left.
-    pub is_busy: bool,
+    is_busy: bool,
     suspended: Vec<Pid>,
     last_number: u64,
 }
@@ -99,11 +101,13 @@ impl State {
         self.last_number
     }
 
-    pub fn take_frame(&mut self) -> Option<Vec<u8>> {
-        let frame = self.frames.pop_front()?;
-        self.queued_bytes -= frame.len();
-        self.frames_out += 1;
-        Some(frame)
+    fn holds_up(&self, sender: Pid) -> bool {
+        self.is_busy || self.outbox.has_bulk_of(sender)
+    }
+
+    /// Whether some sender has to wait.
+    pub fn is_congested(&self) -> bool {
+        self.is_busy || self.outbox.bytes() > self.outbox.ordinary_bytes()
     }
 }
 
@@ -140,7 +144,7 @@ impl Connection {
         let result = change(&mut state);
         let aftermath = take(&mut state.aftermath);
         match &state.phase {
-            _ if state.frames.is_empty() => {}
+            _ if state.outbox.bytes() == 0 => {}
             Phase::Up(Controller::Port(port)) if !state.is_flushing => {
                 let port = port.clone();
                 if !sender.is_some_and(|sender| self.holds_back(sender, &mut state)) {
@@ -153,48 +157,60 @@ impl Connection {
             }
             _ => {}
         }
-        if state.is_busy && state.queued_bytes < self.node.config.dist_buffer_limit / 2 {
+        let has_room =
+            state.is_busy && state.outbox.ordinary_bytes() <= self.node.config.dist_buffer_limit / 2;
+        state.is_busy &= !has_room;
+        if take(&mut state.outbox.has_freed_sender) || has_room {
             self.resume_senders(&mut state);
         }
+        let is_broken = take(&mut state.is_broken);
         drop(state);
         aftermath.finish(self.node);
+        if is_broken {
+            Cluster::of(self.node).kill(self, atom!(killed).into());
+        }
         Some(result)
     }
 
     /// As `update`, for the running process, which then waits if the queue is too long.
     /// A killed process changes nothing, since its exit signals may have left already.
     pub fn update_as<T>(&self, cx: &Context, change: impl FnOnce(&mut State) -> T) -> Option<T> {
-        let change = |state: &mut State| {
+        let mut is_held_up = false;
+        let result = self.update_for(Some(cx.process()), |state| {
             let result = cx.process().is_alive().then(|| change(state));
-            if state.is_busy && !cx.process().settings().async_dist {
+            is_held_up = state.holds_up(cx.pid());
+            result
+        });
+        if is_held_up && !cx.process().settings().async_dist {
+            let mut state = self.state.lock();
+            if state.holds_up(cx.pid()) {
                 cx.suspend_self();
                 state.controller().inspect(|controller| cx.monitor_busy_controller(controller.term()));
                 state.suspended.push(cx.pid());
             }
-            result
-        };
-        self.update_for(Some(cx.process()), change).flatten()
+        }
+        result.flatten()
     }
 
     fn holds_back(&self, sender: &'static Process, state: &mut State) -> bool {
-        state.queued_bytes < BATCH_BYTES
-            && !state.is_busy
+        state.outbox.bytes() < HELD_BYTES
+            && !state.is_congested()
             && (state.flusher.replace(sender.pid()) == Some(sender.pid())
                 || self.this.upgrade().is_some_and(|this| sender.flush_later(this)))
     }
 
     fn write(&self, port: &Carrier, state: &mut MutexGuard<State>) {
         state.is_flushing = true;
-        while !state.is_port_full && !state.frames.is_empty() {
-            let (mut batch, before) = (SmallVec::<[Vec<u8>; 4]>::new(), state.queued_bytes);
-            while before - state.queued_bytes < BATCH_BYTES
-                && let Some(frame) = state.take_frame()
+        while !state.is_port_full && state.outbox.bytes() > 0 {
+            let (mut batch, before) = (SmallVec::<[Frame; 4]>::new(), state.outbox.bytes());
+            while before < state.outbox.bytes() + BATCH_BYTES
+                && let Some(frame) = state.outbox.take(self.flags())
             {
                 batch.push(frame);
             }
             // Set first, so that word of room which comes during the write is not lost.
             state.is_port_full = true;
-            if !MutexGuard::unlocked(state, || port.send(batch.iter().map(Vec::as_slice))) {
+            if !MutexGuard::unlocked(state, || port.send(batch.iter().map(Frame::pieces))) {
                 state.is_port_full = false;
             }
         }
@@ -208,42 +224,75 @@ impl Connection {
             MutexGuard::unlocked(&mut state, std::thread::yield_now);
         }
         if let Phase::Up(Controller::Port(port)) = &state.phase {
-            port.send(state.frames.iter().map(Vec::as_slice));
+            let port = port.clone();
+            let frames: Vec<_> = std::iter::from_fn(|| state.outbox.take(self.flags())).collect();
+            port.send(frames.iter().map(Frame::pieces));
         }
-        while state.take_frame().is_some() {}
     }
 
     fn resume_senders(&self, state: &mut State) {
-        state.is_busy = false;
-        take(&mut state.suspended).into_iter().for_each(|pid| self.node.release_suspended(pid));
+        let mut waiting = take(&mut state.suspended);
+        waiting
+            .extract_if(.., |&mut pid| !state.holds_up(pid))
+            .for_each(|pid| self.node.release_suspended(pid));
+        state.suspended = waiting;
     }
 
-    pub fn enqueue(&self, state: &mut State, packet: Packet) {
-        if matches!(state.phase, Phase::Pending) {
-            state.queued_bytes += packet.size();
-            state.early.push(packet);
-        } else {
-            packet.into_frames(self.flags(), state.next_number(), |frame| {
-                state.queued_bytes += frame.len();
-                state.frames.push_back(frame);
-            });
-        }
-        state.is_busy |= state.queued_bytes >= self.node.config.dist_buffer_limit;
+    /// Signals with the same `sender` keep their order. Others may pass a large one if that `gives_way`.
+    pub fn enqueue(&self, state: &mut State, sender: Option<Pid>, packet: Packet, gives_way: bool) {
+        let limit = self.node.config.dist_buffer_limit;
+        let is_bulk = gives_way && packet.size() > limit;
+        state.outbox.push(sender, packet, is_bulk);
+        state.is_busy |= state.outbox.ordinary_bytes() >= limit;
     }
 
-    /// Queues a control message of identifiers and numbers, which can always be encoded.
-    pub fn control(&self, state: &mut State, operation: u8, fields: &[Term]) {
-        if let Ok(packet) = Packet::new(self.node, operation, fields, None) {
-            self.enqueue(state, packet);
+    /// Within `update_as`. Once a send has returned, nothing passes its message.
+    pub fn enqueue_as(&self, cx: &Context, state: &mut State, packet: Packet) {
+        let waits = packet.size() > self.node.config.dist_buffer_limit && !cx.process().settings().async_dist;
+        self.enqueue(state, Some(cx.pid()), packet, waits);
+    }
+
+    fn enqueue_or_break(&self, state: &mut State, sender: Option<Pid>, signal: Signal) {
+        match Packet::new(self.node, self.flags(), signal, &|work| work()) {
+            Ok(packet) => self.enqueue(state, sender, packet, signal.payload.is_some()),
+            Err(_) => state.is_broken = true,
         }
     }
 
-    /// Queues an exit or down signal. A reason that is too large to encode becomes `system_limit`.
-    pub fn report_end(&self, state: &mut State, operation: u8, fields: &[Term], reason: Term) {
-        let encode = |reason: Term| Packet::with_reason(self.node, self.flags(), operation, fields, reason);
-        if let Ok(packet) = encode(reason).or_else(|_| encode(atom!(system_limit).into())) {
-            self.enqueue(state, packet);
+    /// Queues a control message of identifiers and numbers.
+    pub fn control(&self, state: &mut State, sender: Option<Pid>, operation: u8, fields: &[Term]) {
+        self.enqueue_or_break(state, sender, Signal { operation, fields, payload: None });
+    }
+
+    /// Queues an exit or down signal. A reason that is too large to encode ends the connection.
+    pub fn report_end(
+        &self,
+        state: &mut State,
+        sender: Option<Pid>,
+        operation: u8,
+        fields: &[Term],
+        reason: Term,
+    ) {
+        self.with_reason(operation, fields, reason, |signal| self.enqueue_or_break(state, sender, signal));
+    }
+
+    /// Lends an exit or down signal. Where it can be, its reason is a payload, which can be fragmented.
+    pub fn with_reason<T>(
+        &self,
+        operation: u8,
+        fields: &[Term],
+        reason: Term,
+        with: impl FnOnce(Signal) -> T,
+    ) -> T {
+        if self.flags() & flag::EXIT_PAYLOAD == 0 {
+            return with(Signal { operation, fields: &[fields, &[reason]].concat(), payload: None });
         }
+        let operation = match operation {
+            op::EXIT => op::PAYLOAD_EXIT,
+            op::EXIT2 => op::PAYLOAD_EXIT2,
+            _ => op::PAYLOAD_DOWN,
+        };
+        with(Signal { operation, fields, payload: Some(reason) })
     }
 
     /// Ends the handshake. What was sent during it leaves at the next `update`.
@@ -252,8 +301,7 @@ impl Connection {
         if let Controller::Process(pid) = controller {
             state.input_handler = Some(pid);
         }
-        (state.phase, state.queued_bytes) = (Phase::Up(controller), 0);
-        take(&mut state.early).into_iter().for_each(|packet| self.enqueue(state, packet));
+        state.phase = Phase::Up(controller);
     }
 
     /// Drops the queue, and breaks all that crosses the connection with `noconnection`.
@@ -263,7 +311,7 @@ impl Connection {
         for (pid, relations) in take(&mut old.processes) {
             self.break_relations(pid, relations, &mut old.aftermath);
         }
-        self.resume_senders(&mut old);
+        old.suspended.into_iter().for_each(|pid| self.node.release_suspended(pid));
         old.aftermath
     }
 }

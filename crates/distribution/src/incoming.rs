@@ -25,6 +25,7 @@ pub struct Inlet(pub Arc<Connection>);
 
 impl PacketSink for Inlet {
     fn packet(&self, frame: Vec<u8>) {
+        self.0.node.wait_out_pause();
         self.0.receive(&frame);
     }
 
@@ -51,8 +52,11 @@ impl Connection {
 
     fn read(self: &Arc<Self>, heap: &Heap, frame: &[u8]) -> std::result::Result<(), Vec<u8>> {
         let mut input = self.input.lock();
-        let packet = input.accept(frame).or(Err("a corrupted distribution header"))?;
-        let terms = packet.map(|packet| packet.terms(heap, self.node)).transpose();
+        let mut packet = input.accept(frame).or(Err("a corrupted distribution header"))?;
+        let terms = packet.as_mut().map(|packet| packet.terms(heap, self.node)).transpose();
+        let terms = terms.and_then(|terms| {
+            terms.map(|(control, payload)| Ok((control, payload.transpose()?))).transpose()
+        });
         let terms = terms.or(Err("a corrupted external term"))?;
         let outcome = self.update(|state| {
             state.frames_in += 1;
@@ -213,7 +217,13 @@ impl<'p> Delivery<'_, 'p> {
         let key = self.their_pid(from)?;
         match own_pid(to)?.and_then(|pid| self.connection.relations(self.state, pid)) {
             Some(relations) => _ = relations.links.entry(key).or_insert_with(|| Link::to(from)),
-            None => self.connection.report_end(self.state, op::EXIT, &[to, from], atom!(noproc).into()),
+            None => self.connection.report_end(
+                self.state,
+                to.as_pid(),
+                op::EXIT,
+                &[to, from],
+                atom!(noproc).into(),
+            ),
         }
         Ok(())
     }
@@ -231,7 +241,7 @@ impl<'p> Delivery<'_, 'p> {
     fn unlink(&mut self, number: Term, from: Term, to: Term) -> Result<()> {
         require(number.decode::<u64>()? != 0)?;
         self.remove_link(from, to, None)?;
-        self.connection.control(self.state, op::UNLINK_ACK, &[number, to, from]);
+        self.connection.control(self.state, to.as_pid(), op::UNLINK_ACK, &[number, to, from]);
         Ok(())
     }
 
@@ -262,7 +272,9 @@ impl<'p> Delivery<'_, 'p> {
                     self.state.watched_by_name.insert(key, pid);
                 }
             }
-            None => self.connection.report_end(self.state, op::DOWN, monitor.fields(), atom!(noproc).into()),
+            None => {
+                self.connection.report_end(self.state, pid, op::DOWN, monitor.fields(), atom!(noproc).into())
+            }
         }
         Ok(())
     }

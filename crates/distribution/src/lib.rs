@@ -8,9 +8,11 @@
 mod bifs;
 mod cluster;
 mod connection;
-mod frames;
 mod incoming;
+mod outbox;
 mod outgoing;
+mod packet;
 mod protocol;
+mod reassembly;
 mod relations;
 mod spawn;

@@ -1,7 +1,8 @@
 //! The signals that local processes send to other nodes.
 
 use crate::cluster::{Cluster, Ticket};
-use crate::frames::Packet;
+use crate::connection::{Connection, State};
+use crate::packet::{Packet, Signal};
 use crate::protocol::{alternate, flag, op};
 use crate::relations::{Link, Monitor};
 use purlin_runtime::process::{MonitorOptions, Remote, SendOptions};
@@ -12,10 +13,26 @@ use purlin_term::{Atom, Reference, Result, Term, atom};
 const SIGNAL_REDUCTIONS: usize = 16;
 const BYTES_PER_REDUCTION: usize = 64;
 
-/// Charges the running process for encoding.
-pub fn charged(cx: &Context, packet: Packet) -> Packet {
-    cx.charge(SIGNAL_REDUCTIONS + packet.size() / BYTES_PER_REDUCTION);
-    packet
+impl Connection {
+    /// Encodes a signal of the running process, and charges that.
+    pub fn encode_as(
+        &self,
+        cx: &Context,
+        operation: u8,
+        fields: &[Term],
+        payload: Option<Term>,
+    ) -> Result<Packet> {
+        let signal = Signal { operation, fields, payload };
+        let packet = Packet::new(self.node, self.flags(), signal, &|work| cx.long_work(work))?;
+        cx.charge(SIGNAL_REDUCTIONS + packet.size() / BYTES_PER_REDUCTION);
+        Ok(packet)
+    }
+
+    fn send_as(&self, cx: &Context, operation: u8, fields: &[Term], payload: Option<Term>) -> Result<()> {
+        let packet = self.encode_as(cx, operation, fields, payload)?;
+        self.update_as(cx, |state| self.enqueue_as(cx, state, packet));
+        Ok(())
+    }
 }
 
 impl Cluster {
@@ -30,34 +47,43 @@ impl Remote for Cluster {
         let Some(connection) = found else {
             return Ok(if options.no_connect { atom!(noconnect) } else { Atom::OK });
         };
-        if options.no_suspend && connection.peek(|state| state.is_busy) && !cx.process().settings().async_dist
+        if options.no_suspend
+            && connection.peek(|state| state.is_congested())
+            && !cx.process().settings().async_dist
         {
             return Ok(atom!(nosuspend));
         }
         let (from, unused) = (cx.pid().into(), atom!("").into());
+        let token = cx.token_for_remote(to, node, message);
+        let flags = connection.flags();
         let (operation, fields): (u8, &[Term]) = match () {
             () if to.is_atom() => (op::NAMED_SEND, &[from, unused, to]),
             () if to.is_reference()
                 && options.has_priority
-                && connection.flags() & flag::ALTERNATE_SIGNALS != 0 =>
+                && (flags == 0 || flags & flag::ALTERNATE_SIGNALS != 0) =>
             {
-                (op::ALTERNATE_SIGNAL, &[cx.term(alternate::TO_ALIAS | alternate::PRIORITY), from, to])
+                let kind = alternate::TO_ALIAS | alternate::PRIORITY | token.map_or(0, |_| alternate::TOKEN);
+                (op::ALTERNATE_SIGNAL, &[cx.term(kind), from, to])
             }
             () if to.is_reference() => (op::ALIAS_SEND, &[from, to]),
-            () if connection.flags() & flag::SEND_SENDER != 0 => (op::SEND_FROM, &[from, to]),
+            () if flags & flag::SEND_SENDER != 0 => (op::SEND_FROM, &[from, to]),
             () => (op::SEND, &[unused, to]),
         };
-        let packet = match cx.token_for_remote(to, node, message) {
-            None => Packet::new(cx.node(), operation, fields, Some(message)),
-            Some(token) => {
-                Packet::new(cx.node(), op::traced(operation), &[fields, &[token]].concat(), Some(message))
-            }
+        let packet = match token {
+            None => connection.encode_as(cx, operation, fields, Some(message))?,
+            Some(token) => connection.encode_as(
+                cx,
+                op::traced(operation),
+                &[fields, &[token]].concat(),
+                Some(message),
+            )?,
         };
-        let packet = charged(cx, packet?);
         if options.no_suspend {
-            connection.update(|state| cx.process().is_alive().then(|| connection.enqueue(state, packet)));
+            let enqueue = |state: &mut State| connection.enqueue(state, Some(cx.pid()), packet, false);
+            connection
+                .update_for(Some(cx.process()), |state| cx.process().is_alive().then(|| enqueue(state)));
         } else {
-            connection.update_as(cx, |state| connection.enqueue(state, packet));
+            connection.update_as(cx, |state| connection.enqueue_as(cx, state, packet));
         }
         Ok(Atom::OK)
     }
@@ -70,7 +96,7 @@ impl Remote for Cluster {
                 .links
                 .insert(key, Link { has_priority, ..Link::to(to) });
             if former.is_none_or(|link| link.unlinking.is_some()) {
-                connection.control(state, op::LINK, &[cx.pid().into(), to]);
+                connection.control(state, Some(cx.pid()), op::LINK, &[cx.pid().into(), to]);
             }
             Some(())
         });
@@ -84,41 +110,36 @@ impl Remote for Cluster {
             let number = state.next_number();
             let link = state.processes.get_mut(&cx.pid())?.links.get_mut(&key)?;
             if *link.unlinking.get_or_insert(number) == number {
-                connection.control(state, op::UNLINK, &[cx.term(number), cx.pid().into(), to]);
+                connection.control(
+                    state,
+                    Some(cx.pid()),
+                    op::UNLINK,
+                    &[cx.term(number), cx.pid().into(), to],
+                );
             }
             Some(())
         });
     }
 
     fn exit(&self, cx: &Context, to: Term, reason: Term) -> Result<()> {
-        if let Some(connection) = self.reach_owner(cx, to) {
-            let packet = Packet::with_reason(
-                cx.node(),
-                connection.flags(),
-                op::EXIT2,
-                &[cx.pid().into(), to],
-                reason,
-            )?;
-            let packet = charged(cx, packet);
-            connection.update_as(cx, |state| connection.enqueue(state, packet));
-        }
-        Ok(())
+        let Some(connection) = self.reach_owner(cx, to) else { return Ok(()) };
+        connection.with_reason(op::EXIT2, &[cx.pid().into(), to], reason, |signal| {
+            connection.send_as(cx, signal.operation, signal.fields, signal.payload)
+        })
     }
 
     fn exit_to_alias(&self, cx: &Context, to: Term, reason: Term, has_priority: bool) -> Result<()> {
-        if let Some(connection) = self.reach_owner(cx, to) {
-            let flags =
-                alternate::EXIT | alternate::TO_ALIAS | if has_priority { alternate::PRIORITY } else { 0 };
-            let fields = [cx.term(flags), cx.pid().into(), to];
-            let packet = charged(cx, Packet::new(cx.node(), op::ALTERNATE_SIGNAL, &fields, Some(reason))?);
-            connection.update_as(cx, |state| connection.enqueue(state, packet));
-        }
-        Ok(())
+        let Some(connection) = self.reach_owner(cx, to) else { return Ok(()) };
+        let flags =
+            alternate::EXIT | alternate::TO_ALIAS | if has_priority { alternate::PRIORITY } else { 0 };
+        connection.send_as(cx, op::ALTERNATE_SIGNAL, &[cx.term(flags), cx.pid().into(), to], Some(reason))
     }
 
     fn set_group_leader(&self, cx: &Context, of: Term, leader: Term) {
         if let Some(connection) = self.reach_owner(cx, of) {
-            connection.update_as(cx, |state| connection.control(state, op::GROUP_LEADER, &[leader, of]));
+            connection.update_as(cx, |state| {
+                connection.control(state, Some(cx.pid()), op::GROUP_LEADER, &[leader, of])
+            });
         }
     }
 
@@ -129,11 +150,11 @@ impl Remote for Cluster {
         };
         let (pid, reference) = (cx.pid(), options.reference(cx.pid()));
         let monitor = Monitor::new(cx, pid.into(), target, cx.term(reference));
-        let packet = charged(cx, Packet::new(cx.node(), op::MONITOR, monitor.fields(), None).ok()?);
+        let packet = connection.encode_as(cx, op::MONITOR, monitor.fields(), None).ok()?;
         connection.update_as(cx, |state| {
             connection.relations(state, pid)?.monitors.insert(reference.number(), monitor);
             cx.node().add_remote_monitor(pid, reference.number(), item, options, (*connection).clone());
-            connection.enqueue(state, packet);
+            connection.enqueue_as(cx, state, packet);
             Some(reference)
         })?
     }

@@ -1,5 +1,19 @@
 //! The numbers that the protocol gives to capabilities and to control messages.
 
+/// The most of a payload that goes in one fragment.
+pub const FRAGMENT_BYTES: usize = 64 * 1024;
+
+/// The bytes that say what a frame is.
+pub mod frame {
+    pub const WHOLE: u8 = 68;
+    pub const FIRST_FRAGMENT: u8 = 69;
+    pub const NEXT_FRAGMENT: u8 = 70;
+    /// Starts a packet of a node that has no distribution header.
+    pub const PASS_THROUGH: u8 = 112;
+    /// Set in a reference to the atom cache that has a name with it.
+    pub const NEW_ENTRY: u8 = 8;
+}
+
 /// What a node can do, as the handshake tells it.
 pub mod flag {
     pub const PUBLISHED: u64 = 1;
@@ -95,6 +109,7 @@ pub mod op {
 /// The flags of `op::ALTERNATE_SIGNAL`.
 pub mod alternate {
     pub const PRIORITY: u8 = 1;
+    pub const TOKEN: u8 = 2;
     pub const TO_ALIAS: u8 = 4;
     pub const EXIT: u8 = 16;
 }

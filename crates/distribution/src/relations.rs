@@ -83,13 +83,16 @@ impl Connection {
 
     fn process_ended(&self, state: &mut State, pid: Pid, reason: Term) {
         let Some(relations) = state.processes.remove(&pid) else { return };
-        relations.monitors.values().for_each(|monitor| self.control(state, op::DEMONITOR, monitor.fields()));
+        relations
+            .monitors
+            .values()
+            .for_each(|monitor| self.control(state, Some(pid), op::DEMONITOR, monitor.fields()));
         for link in relations.links.values().filter(|link| link.unlinking.is_none()) {
-            self.report_end(state, op::EXIT, &[pid.into(), link.other.get()], reason);
+            self.report_end(state, Some(pid), op::EXIT, &[pid.into(), link.other.get()], reason);
         }
         for (reference, monitor) in &relations.watchers {
             state.watched_by_name.remove(reference);
-            self.report_end(state, op::DOWN, monitor.fields(), reason);
+            self.report_end(state, Some(pid), op::DOWN, monitor.fields(), reason);
         }
         state.orphans.extend(relations.requests.into_keys().map(|number| (number, Stored::new(reason))));
     }
@@ -120,7 +123,7 @@ impl Tie for Connection {
     fn demonitor(&self, watcher: Pid, number: u64) {
         self.update_for(Process::current().filter(|running| running.pid() == watcher), |state| {
             let monitor = state.processes.get_mut(&watcher)?.monitors.remove(&number)?;
-            self.control(state, op::DEMONITOR, monitor.fields());
+            self.control(state, Some(watcher), op::DEMONITOR, monitor.fields());
             Some(())
         });
     }

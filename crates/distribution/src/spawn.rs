@@ -2,9 +2,7 @@
 
 use crate::cluster::Cluster;
 use crate::connection::{Connection, State};
-use crate::frames::Packet;
 use crate::incoming::{Delivery, own_pid, own_reference, reference_key, require};
-use crate::outgoing::charged;
 use crate::protocol::{flag, op, spawned};
 use crate::relations::{Link, Monitor, Relations};
 use purlin_builtins::{Replies, monitor_options, priority_option, spawn_options};
@@ -111,8 +109,8 @@ fn request<'p>(cx: &'p Context, name: Term<'p>, call: Term<'p>, options: Term<'p
             cx.term((module, function, arguments.len())),
             options,
         ];
-        let packet = Packet::new(node, op::SPAWN_REQUEST, &fields, Some(arguments.term()));
-        let packet = charged(cx, packet.or(Err(atom!(system_limit)))?);
+        let packet = connection.encode_as(cx, op::SPAWN_REQUEST, &fields, Some(arguments.term()));
+        let packet = packet.or(Err(atom!(system_limit)))?;
         let request = Request {
             reference,
             reply_tag: Stored::new(replies.tag),
@@ -132,7 +130,7 @@ fn request<'p>(cx: &'p Context, name: Term<'p>, call: Term<'p>, options: Term<'p
                 .ok_or(atom!(noconnection))?
                 .requests
                 .insert(reference.number(), request);
-            connection.enqueue(state, packet);
+            connection.enqueue_as(cx, state, packet);
             Ok(())
         });
         sent.unwrap_or(Err(atom!(noconnection)))
@@ -192,7 +190,12 @@ impl<'p> Delivery<'_, 'p> {
             Ok(child)
         });
         let outcome = outcome.map_or_else(Term::from, Term::from);
-        connection.control(self.state, op::SPAWN_REPLY, &[request, parent, self.heap.term(flags), outcome]);
+        connection.control(
+            self.state,
+            None,
+            op::SPAWN_REPLY,
+            &[request, parent, self.heap.term(flags), outcome],
+        );
         Ok(())
     }
 
@@ -215,10 +218,10 @@ impl<'p> Delivery<'_, 'p> {
         else {
             let reason = self.state.orphans.remove(&own.number());
             if is_monitored {
-                connection.control(self.state, op::DEMONITOR, &[parent, outcome, reference]);
+                connection.control(self.state, Some(pid), op::DEMONITOR, &[parent, outcome, reference]);
             }
             if let (true, Some(reason)) = (is_linked, reason) {
-                connection.report_end(self.state, op::EXIT, &[parent, outcome], reason.get());
+                connection.report_end(self.state, Some(pid), op::EXIT, &[parent, outcome], reason.get());
             }
             return Ok(());
         };

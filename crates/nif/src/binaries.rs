@@ -172,7 +172,7 @@ extern "C" fn enif_binary_to_term(
     if options & !SAFE != 0 {
         return 0;
     }
-    let options = DecodeOptions { safe: options == SAFE };
+    let options = DecodeOptions { safe: options == SAFE, ..DecodeOptions::default() };
     external::decode(env.heap(), node(), bytes.first(size), options).map_or(0, |(decoded, used)| {
         term.set(decoded);
         used

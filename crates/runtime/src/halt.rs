@@ -61,8 +61,9 @@ impl Node {
         self.halt.paused_until.store(0, Relaxed);
     }
 
+    /// Sleeps while the node is paused.
     #[inline]
-    pub(crate) fn wait_out_pause(&self) {
+    pub fn wait_out_pause(&self) {
         let until = self.halt.paused_until.load(Relaxed);
         if until != 0 {
             std::thread::sleep(Duration::from_nanos((until - clock::monotonic_nanos()).max(0) as u64));

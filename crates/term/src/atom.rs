@@ -114,7 +114,19 @@ impl Atom {
 
     /// The atom called `name`, if there is one.
     pub fn existing(name: &str) -> Option<Atom> {
+        Atom::spelled(name.as_bytes())
+    }
+
+    /// As `existing`, for bytes that need not be text.
+    #[inline]
+    pub(crate) fn spelled(name: &[u8]) -> Option<Atom> {
         find(name, hash_name(name))
+    }
+
+    /// The start of the name, padded with zeros.
+    #[inline]
+    pub(crate) fn first_bytes(self) -> [u8; 8] {
+        self.entry().order.to_be_bytes()
     }
 
     /// The atom that `index` came from.
@@ -184,10 +196,12 @@ fn start_table() -> *mut Entry {
     ENTRIES.load(Acquire)
 }
 
-fn hash_name(name: &str) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(name.as_bytes())
+#[inline]
+fn hash_name(name: impl AsRef<[u8]>) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(name.as_ref())
 }
 
+#[inline]
 fn index() -> &'static Index {
     if INDEX.load(Acquire).is_null() {
         start_table();
@@ -196,13 +210,15 @@ fn index() -> &'static Index {
     unsafe { &*INDEX.load(Acquire) }
 }
 
-fn find(name: &str, hash: u64) -> Option<Atom> {
-    index().probe(name, hash).ok()
+#[inline]
+fn find(name: impl AsRef<[u8]>, hash: u64) -> Option<Atom> {
+    index().probe(name.as_ref(), hash).ok()
 }
 
 impl Index {
     /// The atom, or the vacant slot where it belongs.
-    fn probe(&self, name: &str, hash: u64) -> std::result::Result<Atom, &AtomicU32> {
+    #[inline]
+    fn probe(&self, name: &[u8], hash: u64) -> std::result::Result<Atom, &AtomicU32> {
         let mut at = hash as usize;
         loop {
             let slot = &self.slots[at & (self.slots.len() - 1)];
@@ -211,7 +227,7 @@ impl Index {
                 return Err(slot);
             }
             let entry = atom.entry();
-            if entry.hash == hash && entry.name == name {
+            if entry.hash == hash && entry.name.as_bytes() == name {
                 return Ok(atom);
             }
             at = at.wrapping_add(1);
@@ -241,7 +257,7 @@ impl Writer {
         ENTRIES.store(entries.as_mut_ptr(), Release);
         let index = Index { slots: (0..2 * capacity).map(|_| AtomicU32::new(VACANT)).collect() };
         for (at, entry) in entries.iter().enumerate() {
-            if let Err(slot) = index.probe(entry.name, entry.hash) {
+            if let Err(slot) = index.probe(entry.name.as_bytes(), entry.hash) {
                 slot.store(at as u32, Relaxed);
             }
         }
@@ -255,7 +271,7 @@ impl Writer {
         if count == self.capacity {
             self.publish((0..count as u32).map(|at| *Atom(at).entry()), 2 * count);
         }
-        index().probe(name, hash).unwrap_or_else(|slot| {
+        index().probe(name.as_bytes(), hash).unwrap_or_else(|slot| {
             self.text_bytes += name.len();
             let entry = Entry::new(String::leak(name.into()), hash);
             // SAFETY: `count` is below the array's capacity, and no reader knows this atom yet.

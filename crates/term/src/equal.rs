@@ -114,7 +114,7 @@ fn parts<'p>(a: Term<'p>, b: Term<'p>) -> Result<(&'p [Term<'p>], &'p [Term<'p>]
                 Ok((a.fields(), b.fields()))
             }
         }
-        _ => Err(false),
+        _ => a.external_reference_fields().zip(b.external_reference_fields()).ok_or(false),
     }
 }
 

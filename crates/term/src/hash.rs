@@ -103,7 +103,7 @@ fn walk<'p, const STABLE: bool>(
             term = tail;
             continue;
         }
-        let Some(header) = term.header() else { return mix(state, immediate::<STABLE>(term)) };
+        let Some(mut header) = term.header() else { return mix(state, immediate::<STABLE>(term)) };
         let mut fields = term.fields();
         if term.tag() == TAG_BOXED {
             if let Some(bits) = term.as_bits() {
@@ -112,6 +112,8 @@ fn walk<'p, const STABLE: bool>(
                 return mix(state, Term::immediate(REFERENCE, reference.number()).bits());
             } else if let Some(fun) = term.as_fun() {
                 (state, fields) = (callee(state, fun.callee), fun.environment);
+            } else if let Some(significant) = term.external_reference_fields() {
+                (header, fields) = (Kind::ExternalReference.header(0), significant);
             } else if is_raw(header) {
                 return term.words().iter().fold(mix(state, header), |state, &word| mix(state, word));
             }

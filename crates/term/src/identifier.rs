@@ -136,6 +136,7 @@ impl<'p> Term<'p> {
         }
     }
 
+    #[inline]
     pub fn as_external(self) -> Option<External<'p>> {
         let kind = match self.boxed_kind()? {
             Kind::ExternalPid => ExternalKind::Pid,
@@ -147,6 +148,18 @@ impl<'p> Term<'p> {
         let name = Atom((name >> layout::PAYLOAD_SHIFT) as u32);
         let node = NodeName { name, creation: (creation >> layout::TAG_BITS) as u32 };
         Some(External { kind, node, numbers })
+    }
+
+    /// The fields of another node's reference but for the zeros that end it, which take no part in equality.
+    #[inline]
+    pub(crate) fn external_reference_fields(self) -> Option<&'p [Term<'p>]> {
+        let mut fields = (self.boxed_kind()? == Kind::ExternalReference).then(|| self.fields())?;
+        while let [front @ .., last] = fields
+            && last.is(Term::small(0))
+        {
+            fields = front;
+        }
+        Some(fields)
     }
 
     /// Whether it is a pid of any node.
@@ -173,14 +186,18 @@ impl Heap {
             ExternalKind::Port => Kind::ExternalPort,
             ExternalKind::Reference => Kind::ExternalReference,
         };
-        let rest = [&node.creation].into_iter().chain(numbers).map(|&number| Term::small(number.into()));
-        let fields: smallvec::SmallVec<[Term; 8]> = [node.name.into()].into_iter().chain(rest).collect();
-        if !kind.is_raw() {
-            return self.draft_from(kind, &[&fields]).finish();
+        let (front, small) = ([node.name.into(), Term::small(node.creation.into())], |&number: &u32| {
+            Term::small(number.into())
+        });
+        let (size, fields) = (2 + numbers.len(), front.into_iter().chain(numbers.iter().map(small)));
+        if kind.is_raw() {
+            return self.raw(kind, size, |words| {
+                words.iter_mut().zip(fields).for_each(|(word, field)| *word = field.bits())
+            });
         }
-        self.raw(kind, fields.len(), |words| {
-            words.iter_mut().zip(&fields).for_each(|(word, field)| *word = field.bits())
-        })
+        let mut draft = self.draft(kind, size, Term::NIL);
+        fields.enumerate().for_each(|(at, field)| draft[at] = field);
+        draft.finish()
     }
 }
 

@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Arc, LazyLock, Weak};
 
 /// A Rust value that Erlang holds as a reference. It is dropped when the last term for it dies,
@@ -31,6 +31,12 @@ static BINARY_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// Resources whose reference has been written out, and so may come back as a number.
 static PUBLISHED: LazyLock<Mutex<HashMap<u64, Weak<Shared>>>> = LazyLock::new(Mutex::default);
+
+/// How many of them there are for each remainder of a number, so that most references need no look at the table.
+fn published_like(number: u64) -> &'static AtomicU32 {
+    static COUNTS: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; _];
+    &COUNTS[number as usize % COUNTS.len()]
+}
 
 /// Bytes held by all shared binaries.
 pub fn binary_memory() -> usize {
@@ -66,6 +72,7 @@ impl Drop for Shared {
             Shared::Resource { number, published, .. } => {
                 if *published.get_mut() {
                     PUBLISHED.lock().remove(number);
+                    published_like(*number).fetch_sub(1, Relaxed);
                 }
             }
         }
@@ -258,7 +265,10 @@ impl<'p> Term<'p> {
         if let Some(shared) = self.shared_arc()
             && let Shared::Resource { number, published, .. } = &*shared
         {
-            PUBLISHED.lock().insert(*number, Arc::downgrade(&shared));
+            PUBLISHED.lock().entry(*number).or_insert_with(|| {
+                published_like(*number).fetch_add(1, Relaxed);
+                Arc::downgrade(&shared)
+            });
             published.store(true, Relaxed);
         }
     }
@@ -267,12 +277,13 @@ impl<'p> Term<'p> {
 impl Heap {
     /// The term for a reference that was read back in, with its resource if that is still alive.
     pub fn revive(&self, reference: Reference) -> Term<'_> {
-        let shared = PUBLISHED.lock().get(&reference.number()).and_then(Weak::upgrade);
-        match shared {
-            Some(shared) if reference.hint() == 0 => {
-                self.counted(Kind::Resource, shared, [reference.number()])
-            }
-            _ => self.term(reference),
+        let number = reference.number();
+        if reference.hint() == 0
+            && published_like(number).load(Relaxed) > 0
+            && let Some(shared) = { PUBLISHED.lock().get(&number).and_then(Weak::upgrade) }
+        {
+            return self.counted(Kind::Resource, shared, [number]);
         }
+        self.term(reference)
     }
 }

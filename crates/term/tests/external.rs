@@ -99,7 +99,7 @@ fn false_lengths_and_repeated_keys_are_refused() {
 #[test]
 fn safe_decoding_makes_no_atom() {
     let (heap, bytes) = (Heap::new(), b"\x83w\x06unseen");
-    assert!(decode(&heap, &UNNAMED, bytes, DecodeOptions { safe: true }).is_err());
+    assert!(decode(&heap, &UNNAMED, bytes, DecodeOptions { safe: true, ..Default::default() }).is_err());
     assert_eq!(Atom::existing("unseen"), None);
     assert_eq!(read(&heap, &UNNAMED, bytes).unwrap().atom_name(), Some("unseen"));
 }

@@ -2,11 +2,10 @@
 //!
 //! Encoding writes, because it publishes resources; decoding writes, because it makes atoms.
 
-use crate::bulk;
+use crate::bulk::{self, Rate};
 use purlin_runtime::{Context, bif};
-use purlin_term::external::{self, DecodeOptions, EncodeOptions};
+use purlin_term::external::{self, DecodeOptions, EncodeOptions, Encoder};
 use purlin_term::{Error, List, Result, Term, atom};
-use std::borrow::Cow;
 
 const DEFAULT_COMPRESSION: u8 = 6;
 /// The bytes that start a compressed term.
@@ -17,39 +16,63 @@ const BYTES_PER_REDUCTION: usize = 64;
 
 #[bif(erlang:term_to_binary/1, effect = Writes, needs = Nothing)]
 fn term_to_binary<'p>(cx: &'p Context, term: Term<'p>) -> Result<Term<'p>> {
-    Ok(cx.binary_from_vec(encode(cx, term, EncodeOptions::default())?))
+    to_binary(cx, term, EncodeOptions::default())
 }
 
 #[bif(erlang:term_to_binary/2, effect = Writes, needs = Nothing)]
 fn term_to_binary_with<'p>(cx: &'p Context, term: Term<'p>, options: List<'p>) -> Result<Term<'p>> {
-    Ok(cx.binary_from_vec(encode(cx, term, encode_options(options)?)?))
+    to_binary(cx, term, encode_options(options)?)
+}
+
+#[inline]
+fn to_binary<'p>(cx: &'p Context, term: Term<'p>, options: EncodeOptions) -> Result<Term<'p>> {
+    let mut encoder = Encoder::new(cx.node(), options);
+    encode(cx, &mut encoder, term, options)?;
+    Ok(bulk::metered(cx, Rate::Copy, encoder.size(), || encoder.take_binary(cx)))
 }
 
 #[bif(erlang:term_to_iovec/1, effect = Writes, needs = Nothing)]
 fn term_to_iovec<'p>(cx: &'p Context, term: Term<'p>) -> Result<Term<'p>> {
-    Ok(cx.list([term_to_binary(cx, term)?]))
+    to_iovec(cx, term, EncodeOptions::default())
 }
 
 #[bif(erlang:term_to_iovec/2, effect = Writes, needs = Nothing)]
 fn term_to_iovec_with<'p>(cx: &'p Context, term: Term<'p>, options: List<'p>) -> Result<Term<'p>> {
-    Ok(cx.list([term_to_binary_with(cx, term, options)?]))
+    to_iovec(cx, term, encode_options(options)?)
+}
+
+fn to_iovec<'p>(cx: &'p Context, term: Term<'p>, options: EncodeOptions) -> Result<Term<'p>> {
+    let mut encoder = Encoder::new(cx.node(), options);
+    encoder.share_all();
+    encode(cx, &mut encoder, term, options).map(|()| encoder.to_iovec(cx))
 }
 
 #[bif(erlang:external_size/1, effect = Writes, needs = Nothing)]
 fn external_size(cx: &Context, term: Term) -> Result<usize> {
-    Ok(encode(cx, term, EncodeOptions::default())?.len())
+    size(cx, term, EncodeOptions::default())
 }
 
 /// The size before compression, which compression never exceeds.
 #[bif(erlang:external_size/2, effect = Writes, needs = Nothing)]
 fn external_size_with(cx: &Context, term: Term, options: List) -> Result<usize> {
-    Ok(encode(cx, term, EncodeOptions { compression: 0, ..encode_options(options)? })?.len())
+    size(cx, term, EncodeOptions { compression: 0, ..encode_options(options)? })
 }
 
-fn encode(cx: &Context, term: Term, options: EncodeOptions) -> Result<Vec<u8>> {
-    let bytes = external::encode_long(term, cx.node(), options, &|work| cx.long_work(work))?;
-    cx.charge(if options.compression > 0 { bytes.len() } else { bytes.len() / BYTES_PER_REDUCTION });
-    Ok(bytes)
+fn size(cx: &Context, term: Term, options: EncodeOptions) -> Result<usize> {
+    let mut encoder = Encoder::new(cx.node(), options);
+    encode(cx, &mut encoder, term, options).map(|()| encoder.size())
+}
+
+#[inline]
+fn encode<'p>(
+    cx: &Context,
+    encoder: &mut Encoder<'_, 'p>,
+    term: Term<'p>,
+    options: EncodeOptions,
+) -> Result<()> {
+    encoder.write_whole(term, &|work| cx.long_work(work))?;
+    cx.charge(if options.compression > 0 { encoder.size() } else { encoder.size() / BYTES_PER_REDUCTION });
+    Ok(())
 }
 
 fn encode_options(list: List) -> Result<EncodeOptions> {
@@ -69,8 +92,8 @@ fn encode_options(list: List) -> Result<EncodeOptions> {
 }
 
 #[bif(erlang:binary_to_term/1, effect = Writes, needs = Nothing)]
-fn binary_to_term<'p>(cx: &'p Context, bytes: Cow<[u8]>) -> Result<Term<'p>> {
-    Ok(decode(cx, &bytes, DecodeOptions::default())?.0)
+fn binary_to_term<'p>(cx: &'p Context, binary: Term<'p>) -> Result<Term<'p>> {
+    Ok(decode(cx, binary, false)?.0)
 }
 
 #[bif(erlang:binary_to_term/2, effect = Writes, needs = Nothing)]
@@ -80,12 +103,14 @@ fn binary_to_term_with<'p>(cx: &'p Context, binary: Term<'p>, options: Term<'p>)
         return Err(cx.badarg(atom!(badopt)));
     }
     let has = |name| options.elements().any(|option| option.as_atom() == Some(name));
-    let bytes = binary.as_bytes().ok_or(Error::Badarg)?;
-    let (term, used) = decode(cx, &bytes, DecodeOptions { safe: has(atom!(safe)) })?;
+    let (term, used) = decode(cx, binary, has(atom!(safe)))?;
     Ok(if has(atom!(used)) { cx.term((term, used)) } else { term })
 }
 
-fn decode<'p>(cx: &'p Context, bytes: &[u8], options: DecodeOptions) -> Result<(Term<'p>, usize)> {
+#[inline]
+fn decode<'p>(cx: &'p Context, binary: Term<'p>, safe: bool) -> Result<(Term<'p>, usize)> {
+    let source = binary.as_binary().ok_or(Error::Badarg)?;
+    let (bytes, options) = (&*source.bytes(), DecodeOptions { safe, source: Some(source), cached: &[] });
     let inflated = bytes.strip_prefix(&COMPRESSED).and_then(<[u8]>::first_chunk);
     let size = inflated.map_or(bytes.len(), |&size| u32::from_be_bytes(size) as usize);
     let decode = || external::decode(cx, cx.node(), bytes, options);

@@ -379,6 +379,8 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         let helper = match (opcode, operands) {
             (Send, _) => {
                 self.helper_as_call(Helper::Send, 2);
+                // A sender that has filled a connection's buffer waits here.
+                self.emit(Op::Poll, &[], Exit::None, None);
                 return true;
             }
             (LoopRec, &[To(label), target]) => {

@@ -272,7 +272,7 @@ fn externals(a: External, b: External) -> Ordering {
         let zeros = std::iter::repeat_n(0, a_len.max(b_len) - len);
         zeros.chain(external.numbers().rev()).collect::<smallvec::SmallVec<[u32; 8]>>()
     };
-    let numbers = padded(a, a_len).cmp(&padded(b, b_len)).then(a_len.cmp(&b_len));
+    let numbers = padded(a, a_len).cmp(&padded(b, b_len));
     if a.kind == ExternalKind::Pid { numbers.then(nodes) } else { nodes.then(numbers) }
 }
 

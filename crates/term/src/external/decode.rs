@@ -1,47 +1,42 @@
-//! Reads the external format. A container is built once its parts have been read, so no length in
-//! the input decides how much is allocated.
+//! Reads the external format.
+//!
+//! Tuples, lists and small maps are allocated first and read into place. Their sizes are checked against
+//! the input's, so a false one allocates no more than a true one could. What lies too deep for the
+//! native stack is built once its parts have been read, as are the other containers.
 
-use super::identifier::FIRST_NUMBER_BITS;
 use super::input::Input;
-use super::{FLOAT_TEXT_BYTES, Identifier, VERSION, local_checksum, tag};
-use crate::layout::MAX_TUPLE_ARITY;
-use crate::{
-    Atom, Callee, Error, ExternalKind, Heap, Host, Lambda, NodeName, RecordDefinition, Result, Term, number,
-};
+use super::small_maps::Shapes;
+use super::{VERSION, build, local_checksum, tag};
+use crate::equal::NATIVE_DEPTH;
+use crate::layout::{MAX_FLAT_MAP, MAX_TUPLE_ARITY};
+use crate::{Atom, Bits, Callee, Error, Heap, Host, NodeName, RecordDefinition, Result, Term};
 use flate2::{Decompress, FlushDecompress, Status};
-use smallvec::SmallVec;
 
-/// The largest creation that the tags with a one-byte creation allow.
-const MAX_OLD_CREATION: u8 = 3;
-const RECENT_ATOMS: usize = 32;
 const BYTES_PER_REDUCTION: usize = 64;
 
 /// How to decode.
 #[derive(Clone, Copy, Default)]
-pub struct DecodeOptions {
+pub struct DecodeOptions<'p> {
     /// Refuses to make new atoms.
     pub safe: bool,
+    /// The binary that holds the input. A binary in the term that makes up nearly all of it is not copied.
+    pub source: Option<Bits<'p>>,
+    /// The atoms that the input may refer to by position.
+    pub cached: &'p [Atom],
 }
 
 /// The term at the start of `bytes`, and how many bytes it took. Bad input is a `Badarg`.
+#[inline]
 pub fn decode<'p>(
     heap: &'p Heap,
     host: &dyn Host,
     bytes: &[u8],
-    options: DecodeOptions,
+    options: DecodeOptions<'p>,
 ) -> Result<(Term<'p>, usize)> {
     let read = |body: &[u8]| {
-        let mut decoder = Decoder {
-            heap,
-            host,
-            options,
-            input: Input(body),
-            open_locals: 0,
-            cached: &[],
-            recent: [Atom::UNDEFINED; RECENT_ATOMS],
-        };
-        let term = decoder.term().or(Err(Error::Badarg))?;
-        let used = body.len() - decoder.input.0.len();
+        let mut input = Input(body);
+        let term = decode_bare(heap, host, &mut input, options)?;
+        let used = body.len() - input.0.len();
         heap.charge(used / BYTES_PER_REDUCTION);
         Ok((term, used))
     };
@@ -56,24 +51,26 @@ pub fn decode<'p>(
     }
 }
 
-/// Reads a term that has no version byte, and that may refer to the `cached` atoms by position.
+/// Reads a term that has no version byte.
+#[inline]
 pub fn decode_bare<'p>(
     heap: &'p Heap,
     host: &dyn Host,
     input: &mut Input,
-    cached: &[Atom],
+    options: DecodeOptions<'p>,
 ) -> Result<Term<'p>> {
-    let options = DecodeOptions::default();
     let mut decoder = Decoder {
         heap,
         host,
         options,
         input: Input(input.0),
+        unclaimed: input.0.len(),
         open_locals: 0,
-        cached,
-        recent: [Atom::UNDEFINED; RECENT_ATOMS],
+        this_node: None,
+        shapes: Shapes::default(),
+        values: Vec::new(),
     };
-    let term = decoder.term()?;
+    let term = decoder.term(NATIVE_DEPTH).or(Err(Error::Badarg))?;
     input.bytes(input.0.len() - decoder.input.0.len())?;
     Ok(term)
 }
@@ -96,31 +93,32 @@ fn inflate(input: &mut Input) -> Result<Vec<u8>> {
     Ok(body)
 }
 
-struct Decoder<'a, 'p> {
-    heap: &'p Heap,
-    host: &'a dyn Host,
-    options: DecodeOptions,
-    input: Input<'a>,
+pub(super) struct Decoder<'a, 'p> {
+    pub heap: &'p Heap,
+    pub host: &'a dyn Host,
+    pub options: DecodeOptions<'p>,
+    pub input: Input<'a>,
+    /// How many more parts containers may say that they have. Each takes at least a byte.
+    unclaimed: usize,
     /// Inside a `local` encoding, nil stands for this node's name.
-    open_locals: usize,
-    cached: &'a [Atom],
-    /// A term's few atoms tend to recur, and comparing a name is quicker than looking it up.
-    recent: [Atom; RECENT_ATOMS],
+    pub open_locals: usize,
+    pub this_node: Option<NodeName>,
+    pub shapes: Shapes<'a, 'p>,
+    /// The parts so far of the containers that are `Open`.
+    values: Vec<Term<'p>>,
 }
 
 /// A container whose parts are being read.
 #[derive(Clone, Copy)]
 struct Open<'a> {
-    shape: Shape<'a>,
+    container: Container<'a>,
     /// Where its parts lie on the stack of values.
     start: usize,
     end: usize,
 }
 
 #[derive(Clone, Copy)]
-enum Shape<'a> {
-    /// The whole term, which is its one part.
-    Root,
+enum Container<'a> {
     Tuple,
     /// The elements, then the tail.
     List,
@@ -133,238 +131,207 @@ enum Shape<'a> {
     Local(&'a [u8]),
 }
 
-enum Item<'a, 'p> {
-    Whole(Term<'p>),
-    Container(Shape<'a>, usize),
-}
-
 impl<'a, 'p> Decoder<'a, 'p> {
-    fn term(&mut self) -> Result<Term<'p>> {
-        let mut values = SmallVec::<[Term<'p>; 64]>::new();
-        let mut outer = SmallVec::<[Open; 16]>::new();
-        let mut open = Open { shape: Shape::Root, start: 0, end: 1 };
+    #[inline(never)]
+    pub fn term(&mut self, depth: u32) -> Result<Term<'p>> {
+        self.with_input(
+            #[inline(always)]
+            |this, input| this.part(input, depth),
+        )
+    }
+
+    /// Lends the input as a local variable, which can stay in registers.
+    #[inline(always)]
+    fn with_input(
+        &mut self,
+        read: impl FnOnce(&mut Self, &mut Input<'a>) -> Result<Term<'p>>,
+    ) -> Result<Term<'p>> {
+        let mut input = Input(self.input.0);
+        let term = read(self, &mut input)?;
+        self.input = input;
+        Ok(term)
+    }
+
+    /// Reads a term from the lent `input`.
+    #[inline(always)]
+    pub fn part(&mut self, input: &mut Input<'a>, depth: u32) -> Result<Term<'p>> {
+        let whole = input.0;
+        let term = match input.u8()? {
+            tag::BYTE => return Ok(Term::small(input.u8()?.into())),
+            tag::INTEGER => return Ok(Term::small(i32::from_be_bytes(input.array()?).into())),
+            tag::NIL => return Ok(Term::NIL),
+            tag::FLOAT => {
+                let value = f64::from_be_bytes(input.array()?);
+                return value.is_finite().then(|| self.heap.float(value)).ok_or(Error::Badarg);
+            }
+            tag::CACHED_ATOM => return self.cached(input.u8()?).map(Term::from),
+            tag::SMALL_ATOM => return self.named(input.counted::<1>()?).map(Term::from),
+            tag::STRING => return Ok(self.heap.byte_list(input.counted::<2>()?, Term::NIL)),
+            tag::BINARY => {
+                let len = input.length::<4>()?;
+                let (short, bytes) = (build::short_binary(self.heap, input.0, len), input.bytes(len)?);
+                return Ok(short.unwrap_or_else(|| self.binary(bytes)));
+            }
+            tag::SMALL_BIG
+                if let [len @ 1..=16, sign, ref rest @ ..] = *input.0
+                    && let Some(front) = rest.first_chunk() =>
+            {
+                input.bytes(2 + usize::from(len))?;
+                return Ok(self.short_integer(sign != 0, front, len));
+            }
+            tag::SMALL_TUPLE if depth > 0 => {
+                let arity = input.length::<1>()?;
+                self.input.0 = input.0;
+                self.tuple(arity, depth - 1)
+            }
+            _ => {
+                self.input.0 = whole;
+                self.other(depth)
+            }
+        };
+        input.0 = self.input.0;
+        term
+    }
+
+    #[inline(always)]
+    fn claim(&mut self, parts: usize) -> Result<()> {
+        self.unclaimed = self.unclaimed.checked_sub(parts).ok_or(Error::Badarg)?;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn tuple(&mut self, arity: usize, depth: u32) -> Result<Term<'p>> {
+        self.claim(arity)?;
+        self.with_input(|this, input| {
+            build::tuple(
+                this.heap,
+                arity,
+                #[inline(always)]
+                || this.part(input, depth),
+            )
+        })
+    }
+
+    #[inline(never)]
+    fn list(&mut self, len: usize, depth: u32) -> Result<Term<'p>> {
+        self.claim(len)?;
+        self.with_input(|this, input| {
+            build::list(
+                this.heap,
+                len,
+                #[inline(always)]
+                || this.part(input, depth),
+            )
+        })
+    }
+
+    #[inline(never)]
+    fn other(&mut self, depth: u32) -> Result<Term<'p>> {
+        let tag = self.input.u8()?;
+        match tag {
+            tag::LIST | tag::MAP | tag::TUPLE if depth > 0 => {
+                let mut input = Input(self.input.0);
+                let len = input.length::<4>()?;
+                let read = match tag {
+                    tag::LIST => Self::list,
+                    tag::MAP if len <= MAX_FLAT_MAP => Self::small_map,
+                    tag::TUPLE if len <= MAX_TUPLE_ARITY => Self::tuple,
+                    _ => return self.gathered(tag, depth),
+                };
+                self.input = input;
+                read(self, len, depth - 1)
+            }
+            _ if is_container(tag) => self.gathered(tag, depth),
+            tag::SMALL_BIG | tag::BIG => self.big(tag),
+            tag::PID => self.identifier(tag::PID),
+            tag::REFERENCE => self.identifier(tag::REFERENCE),
+            _ => self.rare(tag),
+        }
+    }
+
+    /// Reads a container after its tag, by way of the stack of values.
+    #[inline(never)]
+    fn gathered(&mut self, tag: u8, depth: u32) -> Result<Term<'p>> {
+        let (mut open, mut outer) = (self.open(tag)?, Vec::new());
         loop {
-            while values.len() < open.end {
-                match self.item()? {
-                    Item::Whole(term) => values.push(term),
-                    Item::Container(shape, parts) => {
-                        outer.push(open);
-                        open = Open { shape, start: values.len(), end: values.len() + parts };
-                        if let Shape::Record = shape {
-                            values.push(self.record_definition(parts - 1)?.term());
-                        }
+            while self.values.len() < open.end {
+                match *self.input.0 {
+                    [tag, ref rest @ ..] if depth == 0 && is_container(tag) => {
+                        self.input.0 = rest;
+                        outer.push(std::mem::replace(&mut open, self.open(tag)?));
+                    }
+                    _ => {
+                        let term = self.term(depth.saturating_sub(1))?;
+                        self.values.push(term);
                     }
                 }
             }
-            let term = self.close(open.shape, &values[open.start..])?;
+            let term = self.close(open)?;
+            self.values.truncate(open.start);
             let Some(parent) = outer.pop() else { return Ok(term) };
-            values.truncate(open.start);
-            values.push(term);
+            self.values.push(term);
             open = parent;
         }
     }
 
     #[inline(always)]
-    fn item(&mut self) -> Result<Item<'a, 'p>> {
-        let (heap, input) = (self.heap, &mut self.input);
-        Ok(Item::Whole(match input.u8()? {
-            tag::SMALL_TUPLE => return Ok(Item::Container(Shape::Tuple, input.length::<1>()?)),
-            tag::TUPLE => return Ok(Item::Container(Shape::Tuple, input.length::<4>()?)),
-            tag::LIST => return Ok(Item::Container(Shape::List, input.length::<4>()? + 1)),
-            tag::MAP => return Ok(Item::Container(Shape::Map, input.length::<4>()? * 2)),
+    fn open(&mut self, tag: u8) -> Result<Open<'a>> {
+        let (input, start) = (&mut self.input, self.values.len());
+        let (container, parts) = match tag {
+            tag::SMALL_TUPLE => (Container::Tuple, input.length::<1>()?),
+            tag::TUPLE => (Container::Tuple, input.length::<4>()?),
+            tag::LIST => (Container::List, input.length::<4>()? + 1),
+            tag::MAP => (Container::Map, input.length::<4>()? * 2),
             tag::RECORD if self.host.has_native_records() => {
-                return Ok(Item::Container(Shape::Record, 1 + input.length::<4>()?));
+                let size = input.length::<4>()?;
+                let definition = self.record_definition(size)?;
+                self.values.push(definition.term());
+                (Container::Record, 1 + size)
             }
-            tag::LAMBDA => return self.lambda(),
+            tag::LAMBDA => self.lambda().map(|(callee, free)| (Container::Fun(callee), free))?,
             tag::LOCAL => {
-                let shape = Shape::Local(input.0);
+                let container = Container::Local(input.0);
                 input.u32()?;
                 self.open_locals += 1;
-                return Ok(Item::Container(shape, 1));
+                (container, 1)
             }
-            tag::NIL => Term::NIL,
-            tag::BYTE => Term::small(input.u8()?.into()),
-            tag::INTEGER => Term::small(i32::from_be_bytes(input.array()?).into()),
-            tag::STRING => heap.list(input.counted::<2>()?.iter().copied()),
-            tag::BINARY => heap.binary(input.counted::<4>()?),
-            tag::FLOAT => number::finite(heap, f64::from_be_bytes(input.array()?))?,
-            tag @ (tag::SMALL_ATOM
-            | tag::ATOM
-            | tag::SMALL_LATIN1_ATOM
-            | tag::LATIN1_ATOM
-            | tag::CACHED_ATOM) => self.atom_after(tag)?.into(),
-            tag @ (tag::SMALL_BIG | tag::BIG) => self.big(tag)?,
-            tag => self.rare(tag)?,
-        }))
+            _ => return Err(Error::Badarg),
+        };
+        Ok(Open { container, start, end: start + parts })
     }
 
     #[inline(always)]
-    fn close(&mut self, shape: Shape, parts: &[Term<'p>]) -> Result<Term<'p>> {
-        let heap = self.heap;
-        match (shape, parts) {
-            (Shape::Tuple, _) if parts.len() <= MAX_TUPLE_ARITY => Ok(heap.tuple(parts)),
-            (Shape::List, [elements @ .., tail]) => Ok(heap.list_with_tail(elements, *tail)),
-            (Shape::Root, &[term]) => Ok(term),
-            (Shape::Map, _) => {
+    fn close(&mut self, open: Open) -> Result<Term<'p>> {
+        let (heap, parts) = (self.heap, &self.values[open.start..]);
+        match (open.container, parts) {
+            (Container::Tuple, _) if parts.len() <= MAX_TUPLE_ARITY => Ok(heap.tuple(parts)),
+            (Container::List, [elements @ .., tail]) => Ok(heap.list_with_tail(elements, *tail)),
+            (Container::Map, _) => {
                 let (pairs, _) = parts.as_chunks();
                 let map = heap.map(pairs.iter().map(|&[key, value]| (key, value)));
                 (map.len() == pairs.len()).then_some(map.term()).ok_or(Error::Badarg)
             }
-            (Shape::Record, [definition, values @ ..]) => {
+            (Container::Record, [definition, values @ ..]) => {
                 Ok(heap.record(RecordDefinition::from_term(*definition).ok_or(Error::Badarg)?, values))
             }
-            (Shape::Fun(callee), _) => Ok(heap.fun(callee, parts)),
-            (Shape::Local(bytes), &[term]) => {
+            (Container::Fun(callee), _) => Ok(heap.fun(callee, parts)),
+            // Only the outermost is checked, which covers the others and keeps the time linear.
+            (Container::Local(bytes), &[term]) => {
                 self.open_locals -= 1;
                 let mut read = Input(&bytes[..bytes.len() - self.input.0.len()]);
-                (read.u32()? == local_checksum(read.0)).then_some(term).ok_or(Error::Badarg)
+                (self.open_locals > 0 || read.u32()? == local_checksum(read.0))
+                    .then_some(term)
+                    .ok_or(Error::Badarg)
             }
             _ => Err(Error::Badarg),
         }
     }
+}
 
-    fn rare(&mut self, tag: u8) -> Result<Term<'p>> {
-        match tag {
-            tag::BITSTRING => {
-                let (len, last_bits) = (self.input.length::<4>()?, self.input.length::<1>()?);
-                if len == 0 || !(1..=8).contains(&last_bits) {
-                    return Err(Error::Badarg);
-                }
-                let bytes = self.input.bytes(len)?;
-                Ok(self.heap.bits_with((len - 1) * 8 + last_bits, |target| target.copy_from_slice(bytes)))
-            }
-            tag::FLOAT_TEXT => {
-                let text = self.input.bytes(FLOAT_TEXT_BYTES)?.split(|&byte| byte == 0).next();
-                Ok(self.heap.float(text.and_then(number::parse_float).ok_or(Error::Badarg)?))
-            }
-            tag::EXPORT => {
-                let (module, function, arity) = (self.atom()?, self.atom()?, self.integer()?.decode()?);
-                if self.options.safe && !self.host.knows(module, function, arity) {
-                    return Err(Error::Badarg);
-                }
-                Ok(self.heap.fun(self.host.export(module, function, arity)?, &[]))
-            }
-            tag => self.identifier(tag)?.to_term(self.heap, self.host.node_name()),
-        }
-    }
-
-    fn big(&mut self, tag: u8) -> Result<Term<'p>> {
-        let len = if tag == tag::BIG { self.input.length::<4>()? } else { self.input.length::<1>()? };
-        let negative = self.input.u8()? != 0;
-        number::from_le_bytes(self.heap, negative, self.input.bytes(len)?)
-    }
-
-    fn integer(&mut self) -> Result<Term<'p>> {
-        match self.input.u8()? {
-            tag::BYTE => Ok(Term::small(self.input.u8()?.into())),
-            tag::INTEGER => Ok(Term::small(i32::from_be_bytes(self.input.array()?).into())),
-            tag @ (tag::SMALL_BIG | tag::BIG) => self.big(tag),
-            _ => Err(Error::Badarg),
-        }
-    }
-
-    fn atom(&mut self) -> Result<Atom> {
-        let tag = self.input.u8()?;
-        self.atom_after(tag)
-    }
-
-    #[inline]
-    fn atom_after(&mut self, tag: u8) -> Result<Atom> {
-        let bytes = match tag {
-            tag::SMALL_ATOM | tag::SMALL_LATIN1_ATOM => self.input.counted::<1>()?,
-            tag::ATOM | tag::LATIN1_ATOM => self.input.counted::<2>()?,
-            tag::CACHED_ATOM => {
-                return self.cached.get(self.input.length::<1>()?).copied().ok_or(Error::Badarg);
-            }
-            _ => return Err(Error::Badarg),
-        };
-        let intern = |name: &str| match self.options.safe {
-            true => Atom::existing(name).ok_or(Error::Badarg),
-            false => Atom::new(name),
-        };
-        if matches!(tag, tag::SMALL_ATOM | tag::ATOM) || bytes.is_ascii() {
-            let ends =
-                bytes.first().zip(bytes.last()).map_or(0, |(&a, &b)| usize::from(a) * 5 + usize::from(b));
-            let recent = &mut self.recent[(ends + bytes.len() * 3) % RECENT_ATOMS];
-            if recent.name().as_bytes() != bytes {
-                *recent = intern(str::from_utf8(bytes).or(Err(Error::Badarg))?)?;
-            }
-            Ok(*recent)
-        } else {
-            intern(&bytes.iter().copied().map(char::from).collect::<String>())
-        }
-    }
-
-    #[inline(never)]
-    fn record_definition(&mut self, size: usize) -> Result<RecordDefinition<'p>> {
-        let (flags, module, name) = (self.input.u8()?, self.atom()?, self.atom()?);
-        let fields = (0..size).map(|_| self.atom().map(Term::from)).collect::<Result<Vec<_>>>()?;
-        if flags > 1 || size > MAX_TUPLE_ARITY {
-            return Err(Error::Badarg);
-        }
-        Ok(RecordDefinition::new(self.heap, module, name, flags == 1, &fields))
-    }
-
-    fn lambda(&mut self) -> Result<Item<'a, 'p>> {
-        let input = &mut self.input;
-        let (_size, arity, md5, index) = (input.u32()?, input.u8()?, input.array()?, input.u32()?);
-        let free = u8::try_from(input.u32()?).or(Err(Error::Badarg))?;
-        let module = self.atom()?;
-        let (_old_index, old_uniq) = (self.integer()?.decode::<i64>()?, self.integer()?.decode::<i64>()?);
-        let creator = self.input.u8()?;
-        if self.identifier(creator)?.kind != ExternalKind::Pid || arity.checked_add(free).is_none() {
-            return Err(Error::Badarg);
-        }
-        let callee =
-            self.host.lambda(module, Lambda { md5, index, old_uniq: old_uniq as u32, free }, arity)?;
-        // Calling a known lambda with the wrong number of values would read past them.
-        if callee.arity != arity || callee.lambda.is_none_or(|lambda| lambda.free != free) {
-            return Err(Error::Badarg);
-        }
-        Ok(Item::Container(Shape::Fun(callee), free.into()))
-    }
-
-    fn identifier(&mut self, tag: u8) -> Result<Identifier> {
-        let (kind, count) = match tag {
-            tag::PID | tag::OLD_PID => (ExternalKind::Pid, 2),
-            tag::PORT => (ExternalKind::Port, 2),
-            tag::SHORT_PORT | tag::OLD_PORT => (ExternalKind::Port, 1),
-            tag::REFERENCE | tag::OLD_REFERENCE => (ExternalKind::Reference, self.input.length::<2>()?),
-            tag::OLDEST_REFERENCE => (ExternalKind::Reference, 1),
-            _ => return Err(Error::Badarg),
-        };
-        let name = match self.input.u8()? {
-            tag::NIL if self.open_locals > 0 => None,
-            tag => Some(self.atom_after(tag)?),
-        };
-        let old = matches!(tag, tag::OLD_PID | tag::OLD_PORT | tag::OLD_REFERENCE | tag::OLDEST_REFERENCE);
-        let (creation, words) = if matches!(tag, tag::REFERENCE | tag::OLD_REFERENCE) {
-            (self.creation(old)?, self.input.bytes(4 * count)?)
-        } else {
-            let words = self.input.bytes(4 * count)?;
-            (self.creation(old)?, words)
-        };
-        let mut numbers: SmallVec<_> = words.as_chunks().0.iter().copied().map(u32::from_be_bytes).collect();
-        match kind {
-            ExternalKind::Port if count == 1 => numbers.push(0),
-            ExternalKind::Port => numbers.reverse(),
-            ExternalKind::Reference
-                if old && numbers.first().is_some_and(|n| n >> FIRST_NUMBER_BITS != 0) =>
-            {
-                return Err(Error::Badarg);
-            }
-            _ => {}
-        }
-        Ok(Identifier { kind, node: name.map(|name| NodeName { name, creation }), numbers })
-    }
-
-    fn creation(&mut self, old: bool) -> Result<u32> {
-        if !old {
-            return self.input.u32();
-        }
-        Some(self.input.u8()?)
-            .filter(|&creation| creation <= MAX_OLD_CREATION)
-            .map(u32::from)
-            .ok_or(Error::Badarg)
-    }
+#[inline(always)]
+fn is_container(tag: u8) -> bool {
+    matches!(
+        tag,
+        tag::SMALL_TUPLE | tag::TUPLE | tag::LIST | tag::MAP | tag::RECORD | tag::LAMBDA | tag::LOCAL
+    )
 }

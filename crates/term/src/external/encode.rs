@@ -1,15 +1,26 @@
-//! Writes the external format in one pass. Lengths that are not known ahead are filled in afterwards.
+//! Encoding from start to end: the options, the buffer, and the forms that the result can take.
+//!
+//! The bytes go to a buffer that the thread keeps. A long binary is not copied there: the encoder notes
+//! where it belongs, so it is copied once or not at all.
 
-use super::{FLOAT_TEXT_BYTES, Identifier, VERSION, local_checksum, tag};
-use crate::{Atom, Bits, Error, ExternalKind, Fun, Host, Map, Pid, Record, Result, Term, View, number};
+use super::write::Pending;
+use super::{AtomTable, VERSION, local_checksum, tag};
+use crate::{Bits, Error, Heap, Host, ListBuilder, NodeName, Result, Term};
 use flate2::{Compress, Compression, FlushCompress, Status};
-use smallvec::SmallVec;
+use std::cell::Cell;
+use std::mem::take;
 
-const FIRST_CAPACITY: usize = 512;
 /// Writing or compressing more than this takes long.
 const SHORT_BYTES: usize = 1 << 18;
 const SHORT_COMPRESSED_BYTES: usize = 1 << 14;
-const FLOAT_TEXT_DECIMALS: u16 = 20;
+/// A larger buffer is given back after use.
+const KEPT_BYTES: usize = 4 << 20;
+/// Below this size, noting a binary costs more than copying it.
+const SHARED_BYTES: usize = 8 * 1024;
+/// Where the checksum of the `local` form ends.
+const LOCAL_BODY: usize = 6;
+
+thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
 
 /// How to encode. The default is what `term_to_binary/1` does.
 #[derive(Clone, Copy)]
@@ -25,57 +36,234 @@ pub struct EncodeOptions {
 }
 
 impl Default for EncodeOptions {
+    #[inline]
     fn default() -> Self {
         EncodeOptions { minor_version: 2, compression: 0, deterministic: false, local: false }
     }
 }
 
+/// Is passed the rest of the work if that proves long, and must call it.
+pub type RunLong<'a> = &'a dyn Fn(&mut dyn FnMut());
+
 /// The term's bytes. Fails with `SystemLimit` if a length does not fit in 32 bits.
 pub fn encode(term: Term, host: &dyn Host, options: EncodeOptions) -> Result<Vec<u8>> {
-    encode_long(term, host, options, &|work| work())
+    let mut encoder = Encoder::new(host, options);
+    encoder.write_whole(term, &|work| work())?;
+    Ok(encoder.take_bytes())
 }
 
-/// As `encode`, but if the work proves long, the rest of it is passed to `run_long`, which must call it.
-pub fn encode_long(
-    term: Term,
-    host: &dyn Host,
-    options: EncodeOptions,
-    run_long: &dyn Fn(&mut dyn FnMut()),
-) -> Result<Vec<u8>> {
-    let mut encoder =
-        Encoder { out: Vec::with_capacity(FIRST_CAPACITY), host, options, stack: SmallVec::new() };
-    encoder.out.push(VERSION);
-    let checksum = options.local.then(|| encoder.placeholder(tag::LOCAL));
-    let short = if options.compression > 0 { SHORT_COMPRESSED_BYTES } else { SHORT_BYTES };
-    let mut rest = encoder.write_until(Some(Pending::One(term)), short)?;
-    let is_long = encoder.out.len() > short;
-    let mut finish = || {
-        if rest.is_some() {
-            encoder.write_until(rest.take(), usize::MAX)?;
+/// Terms in the external format, one after the other.
+pub struct Encoder<'a, 'p> {
+    /// The first `written` bytes are output. The rest is room.
+    pub(super) buffer: Vec<u8>,
+    pub(super) written: usize,
+    pub(super) host: &'a dyn Host,
+    pub(super) this_node: Option<NodeName>,
+    pub(super) options: EncodeOptions,
+    pub(super) atoms: Option<&'a mut AtomTable>,
+    /// The least size of a binary that stays out of the buffer.
+    pub(super) shares_from: usize,
+    /// Such binaries, each with its place in the buffer.
+    pub(super) shared: Vec<(usize, Bits<'p>)>,
+    pub(super) shared_bytes: usize,
+    /// What was left to write at a pause, and how much room the first of it needs.
+    pub(super) pending: Vec<Pending<'p>>,
+    pub(super) wanted: usize,
+    pub(super) is_too_large: bool,
+}
+
+impl<'a, 'p> Encoder<'a, 'p> {
+    #[inline]
+    pub fn new(host: &'a dyn Host, options: EncodeOptions) -> Self {
+        Encoder {
+            buffer: BUFFER.take(),
+            written: 0,
+            host,
+            this_node: None,
+            options,
+            atoms: None,
+            shares_from: if options.local || options.compression > 0 { usize::MAX } else { SHARED_BYTES },
+            shared: Vec::new(),
+            shared_bytes: 0,
+            pending: Vec::new(),
+            wanted: 0,
+            is_too_large: false,
         }
-        if let Some(at) = checksum {
-            encoder.fill(at, local_checksum(&encoder.out[at + 4..]) as usize)?;
-        }
-        Ok(compressed(&encoder.out, options.compression).unwrap_or(std::mem::take(&mut encoder.out)))
-    };
-    if !is_long {
-        return finish();
     }
-    let mut result = Err(Error::Badarg);
-    run_long(&mut || result = finish());
-    result
+
+    /// Writes each atom that fits in `atoms` as its position there.
+    pub fn refer_to(&mut self, atoms: &'a mut AtomTable) {
+        self.atoms = Some(atoms);
+    }
+
+    /// Has `to_iovec` share every binary that is not on a heap.
+    pub fn share_all(&mut self) {
+        if self.shares_from == SHARED_BYTES {
+            self.shares_from = crate::layout::MAX_HEAP_BITS / 8 + 1;
+        }
+    }
+
+    /// The size of the output so far.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.written + self.shared_bytes
+    }
+
+    /// Whether some of the output is still in the term's own binaries.
+    pub fn shares(&self) -> bool {
+        !self.shared.is_empty()
+    }
+
+    /// Writes what `term_to_binary` gives.
+    #[inline]
+    pub fn write_whole(&mut self, term: Term<'p>, run_long: RunLong) -> Result<()> {
+        if self.options.local || self.options.compression > 0 {
+            return self.write_wrapped(term, run_long);
+        }
+        self.write_bytes([VERSION]);
+        self.write(term, run_long)
+    }
+
+    fn write_wrapped(&mut self, term: Term<'p>, run_long: RunLong) -> Result<()> {
+        self.write_bytes([VERSION]);
+        if self.options.local {
+            self.write_bytes([tag::LOCAL, 0, 0, 0, 0]);
+        }
+        self.write(term, run_long)?;
+        let is_long = self.written > SHORT_COMPRESSED_BYTES;
+        let mut wrap = || {
+            if self.options.local {
+                let checksum = local_checksum(&self.buffer[LOCAL_BODY..self.written]);
+                self.buffer[2..LOCAL_BODY].copy_from_slice(&checksum.to_be_bytes());
+            }
+            if let Some(bytes) = compressed(&self.buffer[..self.written], self.options.compression) {
+                self.written = bytes.len();
+                self.buffer[..bytes.len()].copy_from_slice(&bytes);
+            }
+        };
+        if is_long {
+            run_long(&mut wrap)
+        } else {
+            wrap()
+        }
+        Ok(())
+    }
+
+    /// Starts a tuple, whose elements are the next terms.
+    pub fn write_tuple_header(&mut self, arity: u8) {
+        self.write_bytes([tag::SMALL_TUPLE, arity]);
+    }
+
+    #[inline]
+    fn write_bytes<const N: usize>(&mut self, bytes: [u8; N]) {
+        if self.buffer.len() < self.written + N {
+            self.grow(self.written + N);
+        }
+        self.written = self.put(self.written, bytes);
+    }
+
+    /// Writes a term with no version byte.
+    #[inline]
+    pub fn write(&mut self, term: Term<'p>, run_long: RunLong) -> Result<()> {
+        if self.start(term) && self.shared.is_empty() && !self.is_too_large {
+            Ok(())
+        } else {
+            self.write_rest(run_long)
+        }
+    }
+
+    fn write_rest(&mut self, run_long: RunLong) -> Result<()> {
+        if !self.write_pending(SHORT_BYTES) {
+            run_long(&mut || _ = self.write_pending(usize::MAX));
+        }
+        if self.is_too_large {
+            Err(Error::SystemLimit)
+        } else {
+            Bits::check_len(self.size().saturating_mul(8))
+        }
+    }
+
+    /// False if the buffer would have to grow past `limit`.
+    fn write_pending(&mut self, limit: usize) -> bool {
+        while !self.is_too_large
+            && let Some(pending) = self.pending.pop()
+        {
+            let needed = self.written + self.wanted + super::write::ROOM;
+            if needed > limit {
+                self.pending.push(pending);
+                return false;
+            }
+            if needed > self.buffer.len() {
+                self.grow(needed);
+            }
+            self.wanted = 0;
+            self.resume(pending);
+        }
+        true
+    }
+
+    /// Room is zeroed, so it is added in steps. The capacity doubles as usual.
+    #[cold]
+    fn grow(&mut self, needed: usize) {
+        self.buffer.resize(needed + needed.min(SHORT_BYTES / 4), 0);
+    }
+
+    /// Shows `visit` each run of the buffer, and the binary that follows it.
+    #[inline]
+    fn each_run(&self, mut visit: impl FnMut(std::ops::Range<usize>, Option<Bits<'p>>)) {
+        let mut from = 0;
+        for &(at, bits) in &self.shared {
+            visit(from..at, Some(bits));
+            from = at;
+        }
+        visit(from..self.written, None);
+    }
+
+    /// The output in one piece, with the spare capacity that a binary needs.
+    #[inline]
+    pub fn take_bytes(&mut self) -> Vec<u8> {
+        if self.written > KEPT_BYTES && self.shared.is_empty() {
+            self.buffer.truncate(self.written);
+            self.written = 0;
+            return take(&mut self.buffer);
+        }
+        let mut bytes = Vec::with_capacity(self.size() + Bits::PADDING);
+        self.each_run(|run, bits| {
+            bytes.extend_from_slice(&self.buffer[run]);
+            bits.inspect(|bits| bytes.extend_from_slice(bits.storage().0));
+        });
+        bytes
+    }
+
+    /// The output as one binary.
+    #[inline]
+    pub fn take_binary<'h>(&mut self, heap: &'h Heap) -> Term<'h> {
+        let short =
+            self.shared.is_empty().then(|| super::build::short_binary(heap, &self.buffer, self.written));
+        short.flatten().unwrap_or_else(|| heap.binary_from_vec(self.take_bytes()))
+    }
+
+    /// The output as a list of binaries, some of which are the term's own.
+    pub fn to_iovec(&self, heap: &'p Heap) -> Term<'p> {
+        let (copied, mut list) =
+            (heap.binary(&self.buffer[..self.written]).as_bits(), ListBuilder::new(heap));
+        self.each_run(|run, bits| {
+            let run = copied.filter(|_| !run.is_empty()).and_then(|copied| copied.slice_bytes(run));
+            run.into_iter().chain(bits).for_each(|bits| list.push(heap.sub_bits(bits)));
+        });
+        list.finish()
+    }
 }
 
-/// Appends a tuple's header, so that `encode_bare` can add its elements.
-pub fn encode_tuple_header(arity: u8, out: &mut Vec<u8>) {
-    out.extend_from_slice(&[tag::SMALL_TUPLE, arity]);
-}
-
-/// Appends each term, with no version byte.
-pub fn encode_bare(terms: &[Term], host: &dyn Host, out: Vec<u8>) -> Result<Vec<u8>> {
-    let mut encoder = Encoder { out, host, options: EncodeOptions::default(), stack: SmallVec::new() };
-    terms.iter().try_for_each(|&term| encoder.write_until(Some(Pending::One(term)), usize::MAX).map(drop))?;
-    Ok(encoder.out)
+impl Drop for Encoder<'_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.buffer.capacity() <= KEPT_BYTES {
+            // The next term shows that it is long by running out of room.
+            self.buffer.truncate(SHORT_BYTES);
+            BUFFER.set(take(&mut self.buffer));
+        }
+    }
 }
 
 /// The compressed form, unless it is longer.
@@ -90,314 +278,4 @@ fn compressed(plain: &[u8], level: u8) -> Option<Vec<u8>> {
     let mut stream = Compress::new(Compression::new(level.into()), true);
     let status = stream.compress_vec(body, &mut out, FlushCompress::Finish).ok()?;
     (status == Status::StreamEnd && out.len() <= plain.len()).then_some(out)
-}
-
-struct Encoder<'a, 'p> {
-    out: Vec<u8>,
-    host: &'a dyn Host,
-    options: EncodeOptions,
-    stack: SmallVec<[Pending<'p>; 16]>,
-}
-
-/// What is left to write of a container.
-enum Pending<'p> {
-    Terms(&'p [Term<'p>]),
-    /// The keys and the values.
-    Pairs(&'p [Term<'p>], &'p [Term<'p>]),
-    One(Term<'p>),
-    List {
-        rest: Term<'p>,
-        len: usize,
-        len_at: usize,
-    },
-    /// The keys and values of a large map.
-    Entries(std::vec::IntoIter<[Term<'p>; 2]>),
-    Environment {
-        values: &'p [Term<'p>],
-        size_at: usize,
-    },
-    FunSize {
-        at: usize,
-    },
-}
-
-impl<'p> Encoder<'_, 'p> {
-    /// Writes until there are more than `bytes`, and returns what comes next.
-    fn write_until(&mut self, mut next: Option<Pending<'p>>, bytes: usize) -> Result<Option<Pending<'p>>> {
-        while let Some(pending) = next {
-            if self.out.len() > bytes {
-                return Ok(Some(pending));
-            }
-            next = self.resume(pending)?.or_else(|| self.stack.pop());
-        }
-        Ok(None)
-    }
-
-    /// Writes parts until one is a container. Then it saves its place, and returns that one's parts.
-    #[inline(always)]
-    fn resume(&mut self, pending: Pending<'p>) -> Result<Option<Pending<'p>>> {
-        match pending {
-            Pending::Terms(mut terms) => {
-                while let Some(&term) = terms.split_off_first() {
-                    if let Some(inner) = self.start(term)? {
-                        if !terms.is_empty() {
-                            self.stack.push(Pending::Terms(terms));
-                        }
-                        return Ok(Some(inner));
-                    }
-                }
-                Ok(None)
-            }
-            Pending::Pairs(mut keys, mut values) => {
-                while let (Some(&key), Some(&value)) = (keys.split_off_first(), values.split_off_first()) {
-                    if let Some(inner) = self.start(key)? {
-                        self.stack.extend([Pending::Pairs(keys, values), Pending::One(value)]);
-                        return Ok(Some(inner));
-                    }
-                    if let Some(inner) = self.start(value)? {
-                        self.stack.push(Pending::Pairs(keys, values));
-                        return Ok(Some(inner));
-                    }
-                }
-                Ok(None)
-            }
-            Pending::List { mut rest, mut len, len_at } => {
-                while let Some((head, tail)) = rest.as_cons() {
-                    (rest, len) = (tail, len + 1);
-                    if let Some(inner) = self.start(head)? {
-                        self.stack.push(Pending::List { rest, len, len_at });
-                        return Ok(Some(inner));
-                    }
-                    if len as u16 == 0 {
-                        return Ok(Some(Pending::List { rest, len, len_at }));
-                    }
-                }
-                self.fill(len_at, len)?;
-                self.start(rest)
-            }
-            Pending::One(term) => self.start(term),
-            Pending::Entries(mut entries) => Ok(entries.next().map(|[key, value]| {
-                self.stack.extend([Pending::Entries(entries), Pending::One(value)]);
-                Pending::One(key)
-            })),
-            Pending::Environment { values, size_at } => {
-                self.stack.push(Pending::FunSize { at: size_at });
-                Ok(Some(Pending::Terms(values)))
-            }
-            Pending::FunSize { at } => self.fill(at, self.out.len() - at).map(|()| None),
-        }
-    }
-
-    /// Writes a term but for its parts, which it returns.
-    #[inline(always)]
-    fn start(&mut self, term: Term<'p>) -> Result<Option<Pending<'p>>> {
-        match term.view() {
-            View::Small(value) => self.integer(value),
-            View::Atom(atom) => self.atom(atom),
-            View::Nil => self.out.push(tag::NIL),
-            View::Tuple(elements) => {
-                match u8::try_from(elements.len()) {
-                    Ok(arity) => self.put([tag::SMALL_TUPLE, arity]),
-                    Err(_) => self.header(tag::TUPLE, elements.len())?,
-                }
-                return Ok(Some(Pending::Terms(elements)));
-            }
-            View::Cons(head, _) if byte(head).is_some() && self.string(term) => {}
-            View::Cons(..) => {
-                return Ok(Some(Pending::List { rest: term, len: 0, len_at: self.placeholder(tag::LIST) }));
-            }
-            View::Map(map) => return self.map(map).map(Some),
-            View::Record(record) => return self.record(record).map(Some),
-            View::Fun(fun) => return self.fun(fun).map(Some),
-            View::Bits(bits) => self.bits(bits)?,
-            View::Float(value) => self.float(value),
-            View::Big(big) => self.big(big.negative, big.digits),
-            View::Pid(_) | View::Port(_) | View::Reference(_) | View::External(_) => self.identifier(term)?,
-        }
-        Ok(None)
-    }
-
-    #[inline(always)]
-    fn put<const N: usize>(&mut self, bytes: [u8; N]) {
-        self.out.extend_from_slice(&bytes);
-    }
-
-    #[inline(always)]
-    fn put_tagged(&mut self, tag: u8, value: u32) {
-        let [a, b, c, d] = value.to_be_bytes();
-        self.put([tag, a, b, c, d]);
-    }
-
-    #[inline(always)]
-    fn header(&mut self, tag: u8, len: usize) -> Result<()> {
-        self.put_tagged(tag, len.try_into().or(Err(Error::SystemLimit))?);
-        Ok(())
-    }
-
-    /// Writes the tag and four bytes for `fill`, and returns their place.
-    #[inline(always)]
-    fn placeholder(&mut self, tag: u8) -> usize {
-        self.put_tagged(tag, 0);
-        self.out.len() - 4
-    }
-
-    #[inline(always)]
-    fn fill(&mut self, at: usize, value: usize) -> Result<()> {
-        let value = u32::try_from(value).or(Err(Error::SystemLimit))?;
-        self.out[at..at + 4].copy_from_slice(&value.to_be_bytes());
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn integer(&mut self, value: i64) {
-        if let Ok(value) = u8::try_from(value) {
-            self.put([tag::BYTE, value]);
-        } else if let Ok(value) = i32::try_from(value) {
-            self.put_tagged(tag::INTEGER, value as u32);
-        } else {
-            self.big(value < 0, &[value.unsigned_abs()]);
-        }
-    }
-
-    fn big(&mut self, negative: bool, digits: &[u64]) {
-        let unused = digits.last().map_or(0, |top| top.leading_zeros() as usize / 8);
-        let len = digits.len() * 8 - unused;
-        match u8::try_from(len) {
-            Ok(len) => self.put([tag::SMALL_BIG, len]),
-            Err(_) => self.put_tagged(tag::BIG, len as u32),
-        }
-        self.out.push(negative.into());
-        digits.iter().for_each(|digit| self.put(digit.to_le_bytes()));
-        self.out.truncate(self.out.len() - unused);
-    }
-
-    fn float(&mut self, value: f64) {
-        if self.options.minor_version > 0 {
-            self.out.push(tag::FLOAT);
-            return self.put(value.to_be_bytes());
-        }
-        self.out.push(tag::FLOAT_TEXT);
-        let text = number::scientific(value, FLOAT_TEXT_DECIMALS);
-        self.out.extend(text.bytes().chain(std::iter::repeat(0)).take(FLOAT_TEXT_BYTES));
-    }
-
-    #[inline]
-    fn atom(&mut self, atom: Atom) {
-        let name = atom.name();
-        if self.options.minor_version < 2 && self.latin1_atom(name) {
-            return;
-        }
-        match (name.len() as u16).to_be_bytes() {
-            [0, len] => self.put([tag::SMALL_ATOM, len]),
-            [high, low] => self.put([tag::ATOM, high, low]),
-        }
-        self.out.extend_from_slice(name.as_bytes());
-    }
-
-    #[inline(never)]
-    fn latin1_atom(&mut self, name: &str) -> bool {
-        let possible = name.chars().all(|char| u8::try_from(char).is_ok());
-        if possible {
-            self.put([tag::LATIN1_ATOM, 0, name.chars().count() as u8]);
-            self.out.extend(name.chars().map(|char| char as u8));
-        }
-        possible
-    }
-
-    /// Writes the list if it is a short, proper list of bytes.
-    fn string(&mut self, list: Term) -> bool {
-        let mut elements = list.elements();
-        let len =
-            elements.by_ref().take(1 << 16).try_fold(0u16, |len, head| byte(head).and(len.checked_add(1)));
-        let Some(len) = len.filter(|_| elements.rest().is_nil()) else { return false };
-        let [high, low] = len.to_be_bytes();
-        self.put([tag::STRING, high, low]);
-        let mut elements = list.elements();
-        self.out.extend((0..len).map(|_| elements.next().and_then(byte).unwrap_or(0)));
-        true
-    }
-
-    fn bits(&mut self, bits: Bits) -> Result<()> {
-        if bits.is_binary() {
-            self.header(tag::BINARY, bits.byte_len())?;
-        } else {
-            self.header(tag::BITSTRING, bits.byte_len())?;
-            self.out.push((bits.bit_len() % 8) as u8);
-        }
-        // The slack spares a large binary a second copy when little follows it.
-        if self.out.capacity() - self.out.len() < bits.byte_len() {
-            self.out.reserve(bits.byte_len() + FIRST_CAPACITY);
-        }
-        self.out.extend_from_slice(&bits.bytes());
-        Ok(())
-    }
-
-    fn map(&mut self, map: Map<'p>) -> Result<Pending<'p>> {
-        self.header(tag::MAP, map.len())?;
-        if let Some((keys, values)) = map.as_flat() {
-            return Ok(Pending::Pairs(keys.fields(), values));
-        }
-        let mut pairs: Vec<_> = map.iter().map(<[Term; 2]>::from).collect();
-        if self.options.deterministic {
-            pairs.sort_unstable_by(|[a, _], [b, _]| a.compare_exact(*b));
-        }
-        Ok(Pending::Entries(pairs.into_iter()))
-    }
-
-    #[inline(never)]
-    fn record(&mut self, Record { definition, values }: Record<'p>) -> Result<Pending<'p>> {
-        self.header(tag::RECORD, values.len())?;
-        self.out.push(definition.is_exported().into());
-        for name in [definition.module(), definition.name()].iter().chain(definition.fields()) {
-            self.atom(name.decode()?);
-        }
-        Ok(Pending::Terms(values))
-    }
-
-    fn fun(&mut self, Fun { callee, environment }: Fun<'p>) -> Result<Pending<'p>> {
-        let Some(lambda) = callee.lambda else {
-            self.out.push(tag::EXPORT);
-            self.atom(callee.module);
-            self.atom(callee.name());
-            return Ok(Pending::One(Term::small(callee.arity.into())));
-        };
-        let at = self.placeholder(tag::LAMBDA);
-        self.out.push(callee.arity);
-        self.put(lambda.md5);
-        self.put(lambda.index.to_be_bytes());
-        self.put(u32::from(lambda.free).to_be_bytes());
-        self.atom(callee.module);
-        self.integer(lambda.index.into());
-        self.integer((lambda.old_uniq as i32).into());
-        // The creator is always given as the first process.
-        self.identifier(Pid(0).into())?;
-        Ok(Pending::Environment { values: environment, size_at: at })
-    }
-
-    fn identifier(&mut self, term: Term) -> Result<()> {
-        let Identifier { kind, node, mut numbers } = Identifier::of(term).ok_or(Error::Badarg)?;
-        match kind {
-            ExternalKind::Pid => self.out.push(tag::PID),
-            ExternalKind::Port => self.out.push(tag::PORT),
-            ExternalKind::Reference => self.put([tag::REFERENCE, 0, numbers.len() as u8]),
-        }
-        let node = node.or_else(|| (!self.options.local).then(|| self.host.node_name()));
-        match node {
-            Some(node) => self.atom(node.name),
-            None => self.out.push(tag::NIL),
-        }
-        if kind == ExternalKind::Port {
-            numbers.reverse();
-        }
-        let creation = node.map_or(0, |node| node.creation);
-        let (before, after) =
-            numbers.split_at(if kind == ExternalKind::Reference { 0 } else { numbers.len() });
-        before.iter().chain([&creation]).chain(after).for_each(|number| self.put(number.to_be_bytes()));
-        Ok(())
-    }
-}
-
-#[inline(always)]
-fn byte(term: Term) -> Option<u8> {
-    term.as_small()?.try_into().ok()
 }

@@ -1,12 +1,18 @@
 //! The external term format, as `term_to_binary` writes it and `binary_to_term` reads it.
 
+mod atom_table;
+mod build;
 mod decode;
 mod encode;
 mod identifier;
 mod input;
+mod leaves;
+mod small_maps;
+mod write;
 
+pub use atom_table::{AtomTable, CACHE_ENTRIES};
 pub use decode::{DecodeOptions, decode, decode_bare};
-pub use encode::{EncodeOptions, encode, encode_bare, encode_long, encode_tuple_header};
+pub use encode::{EncodeOptions, Encoder, RunLong, encode};
 pub use identifier::Identifier;
 pub(crate) use identifier::{FIRST_NUMBER_BITS, PID_NUMBER_BITS};
 pub use input::Input;

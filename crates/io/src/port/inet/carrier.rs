@@ -51,10 +51,10 @@ impl Carrier {
         is_free
     }
 
-    /// Sends each packet with the length that the `packet` option asks for, in one write, and queues
+    /// Sends the pieces of each packet after the length that the `packet` option asks for, in one write, and queues
     /// what the OS does not take. Returns whether the port is busy. It never calls the sink: a failure
     /// is found by the next poll.
-    pub fn send<'a>(&self, packets: impl IntoIterator<Item = &'a [u8]>) -> bool {
+    pub fn send<'a>(&self, packets: impl Iterator<Item: Iterator<Item = &'a [u8]> + Clone>) -> bool {
         let (port, Some(endpoint)) = (&*self.0, self.0.driver::<Endpoint>()) else { return false };
         let Some(mut state) = endpoint.socket().map(|socket| socket.state.lock()) else { return false };
         let mut message = Message::default();

@@ -57,14 +57,14 @@ impl<'p> Message<'p> {
         self.long_bytes += bytes.len();
     }
 
-    /// Appends `packet` after its length in `header_size` bytes.
-    pub fn push_packet(&mut self, header_size: usize, packet: &'p [u8]) {
-        self.copied.extend_from_slice(&(packet.len() as u32).to_be_bytes()[HEADROOM - header_size..]);
-        if packet.len() > LONGEST_COPIED {
-            self.push_long(packet, None);
-        } else {
-            self.copied.extend_from_slice(packet);
-        }
+    /// Appends a packet's pieces after their length in `header_size` bytes.
+    pub fn push_packet(&mut self, header_size: usize, pieces: impl Iterator<Item = &'p [u8]> + Clone) {
+        let len: usize = pieces.clone().map(<[u8]>::len).sum();
+        self.copied.extend_from_slice(&(len as u32).to_be_bytes()[HEADROOM - header_size..]);
+        pieces.for_each(|piece| match piece.len() {
+            ..=LONGEST_COPIED => self.copied.extend_from_slice(piece),
+            _ => self.push_long(piece, None),
+        });
     }
 
     pub fn len(&self) -> usize {
