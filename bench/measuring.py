@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -29,6 +29,7 @@ class Sample:
     cpu_ms: float
     rss_kib: int
     result: str = ""
+    parts: dict[str, float] = field(default_factory=dict)
 
 
 def free_port() -> int:
@@ -93,11 +94,12 @@ class Vm:
         return self.erl(["-eval", f"{' '.join(expressions.split())}, halt()."], cwd)[1]
 
     def measured(self, flags: list, cwd: Path, divisor: int = 1000) -> Sample:
-        """Run a node that prints `measured VALUE RESULT`."""
+        """Run a node that prints `measured VALUE RESULT`, and maybe lines of `part VALUE NAME`."""
         sample, output = self.erl(flags, cwd)
         if not (match := re.search(r"^measured (\d+) (.+)$", output, re.MULTILINE)):
             raise Failure("printed no result")
         sample.value, sample.result = max(int(match[1]), 1) / divisor, match[2]
+        sample.parts = {name: float(value) for value, name in re.findall(r"^part (\S+) (.+)$", output, re.MULTILINE)}
         return sample
 
     @contextlib.contextmanager

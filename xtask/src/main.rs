@@ -20,8 +20,8 @@ Usage: cargo xtask TASK [--purlin PATH]
 
 Purlin is built first, unless --purlin names an executable.";
 
-const PROGRAM_FOLDERS: [&str; 6] =
-    ["examples", "bench", "bench/compute", "bench/otp", "bench/runtime", "bench/real"];
+const PROGRAM_FOLDERS: [&str; 7] =
+    ["examples", "bench", "bench/compute", "bench/otp", "bench/runtime", "bench/operations", "bench/real"];
 const TEST_FOLDERS: [&str; 7] = [
     "tests/erlang",
     "tests/edge-cases",
