@@ -4,6 +4,7 @@ use purlin_runtime::{Context, bif};
 use purlin_term::layout::MAX_FLAT_MAP;
 use purlin_term::{Atom, Error, List, Map, Result, Term, atom};
 use smallvec::SmallVec;
+use std::ops::ControlFlow;
 
 const ENTRIES_PER_REDUCTION: usize = 16;
 /// Entries that an iterator yields at a time. Its first batch is small, as many callers want only one.
@@ -12,7 +13,7 @@ const BATCH: usize = 128;
 
 type Batch<'p> = SmallVec<[(Term<'p>, Term<'p>); BATCH]>;
 
-#[inline]
+#[inline(always)]
 fn as_map<'p>(cx: &'p Context, term: Term<'p>) -> Result<Map<'p>> {
     term.as_map().ok_or_else(|| failure(cx, atom!(badmap), term))
 }
@@ -172,17 +173,18 @@ fn batch_of_keys<'p>(map: Map<'p>, keys: Term<'p>, batch: &mut Batch<'p>) -> Res
 
 /// Returns the hash to go on from, if entries are left.
 fn batch_of_trie<'p>(map: Map<'p>, from: u64, batch: &mut Batch<'p>) -> Option<u64> {
-    let mut entries = map.iter_from(from);
-    batch.extend(entries.by_ref().take(if from == 0 { FIRST_BATCH } else { BATCH }));
-    // A hash cannot point between keys that share it.
-    let last = batch.last()?.0.hash();
-    for entry in entries {
-        match entry.0.hash() {
-            hash if hash == last => batch.push(entry),
-            hash => return Some(hash),
+    let size = if from == 0 { FIRST_BATCH } else { BATCH };
+    let add = |entry: (Term<'p>, Term<'p>)| match batch.last() {
+        // A hash cannot point between keys that share it.
+        Some(last) if batch.len() >= size && last.0.hash() != entry.0.hash() => {
+            ControlFlow::Break(entry.0.hash())
         }
-    }
-    None
+        _ => {
+            batch.push(entry);
+            ControlFlow::Continue(())
+        }
+    };
+    map.visit_from(from, add).break_value()
 }
 
 #[bif(erts_internal:map_to_tuple_keys/1, effect = Pure, needs = Nothing)]

@@ -22,6 +22,8 @@ pub const MAX_ARGUMENTS: usize = 512;
 pub const STACK_MARGIN: usize = 4;
 /// No two return addresses fall in one aligned run of this many bytes, so they can index a table.
 pub const SAFE_POINT_SPACING: usize = 8;
+/// Instructions share these by hash. Each thread has its own, so a wrong guess writes no shared memory.
+pub const KEY_HINTS: usize = 8192;
 /// Code must be placed at a multiple of this.
 pub const CODE_ALIGNMENT: usize = 32;
 
@@ -45,6 +47,10 @@ pub struct ContextLayout {
     pub arguments: i32,
     /// Holds a `Registers`.
     pub registers: i32,
+    /// Holds the address up to which the bitstring that is being built has room.
+    pub room_end: i32,
+    /// Holds `KEY_HINTS` bytes, of any value: where instructions last found their keys in flat maps.
+    pub key_hints: i32,
 }
 
 /// The registers as a gate saves them. The runtime may change them before they are loaded again.
@@ -76,6 +82,18 @@ pub enum Gate {
     Raise,
 }
 
+/// Machine code that instructions share. Only the emitter knows how each is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routine {
+    PutBinary,
+    PutCharacter,
+    BeginJoin,
+}
+
+impl Routine {
+    pub const ALL: [Routine; 3] = [Routine::PutBinary, Routine::PutCharacter, Routine::BeginJoin];
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Native {
     Bif(BifName),
@@ -95,9 +113,9 @@ pub struct BifName {
 /// many terms from the fourth place on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Helper {
-    /// Two terms. Returns a negative, zero or positive machine integer.
+    /// Two terms. Returns a negative, zero or positive byte.
     Order,
-    /// Two terms. Returns zero if they are exactly equal.
+    /// Two different pointers with one tag. Returns a byte, which is zero if they are exactly equal.
     Differ,
     /// Term, arity.
     IsFunction,
@@ -132,14 +150,10 @@ pub enum Helper {
     /// Match, size, `SegmentShape`.
     GetInteger,
     GetFloat,
-    GetBits,
-    SkipBits,
     /// Match, `SegmentShape`.
     GetUtf8,
     GetUtf16,
     GetUtf32,
-    /// Match.
-    GetTail,
     PeekMessage,
     RemoveMessage,
     EndReceive,
@@ -232,6 +246,7 @@ pub trait Environment<'m> {
     /// The address of a trampoline. If `raises`, it does not return on failure.
     fn trampoline(&mut self, native: Native, raises: bool) -> usize;
     fn gate(&self, gate: Gate) -> usize;
+    fn routine(&self, routine: Routine) -> usize;
     /// What `Gate::CompileLocal` is given to find this module.
     fn module_token(&self) -> usize;
 }

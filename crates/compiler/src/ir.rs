@@ -6,6 +6,7 @@
 use crate::{Callable, Native};
 use purlin_beam::{Kinds, Type};
 use purlin_term::Term;
+use smallvec::SmallVec;
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +142,35 @@ impl Field {
     pub const MAX_BITS: u64 = 56;
 }
 
+/// Whole bytes of a bitstring that is built inline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Piece {
+    /// Small integers that make one to eight bytes.
+    Fields(SmallVec<[Field; 8]>),
+    /// One to eight constant bytes. It takes no operand.
+    Text(SmallVec<[u8; 8]>),
+    /// Of 64 bits.
+    Float {
+        little: bool,
+    },
+    Binary,
+    Utf8,
+}
+
+impl Piece {
+    /// Its size, if that is fixed.
+    pub fn bytes(&self) -> Option<usize> {
+        match self {
+            Piece::Fields(fields) => {
+                Some(fields.iter().map(|field| usize::from(field.bits)).sum::<usize>() / 8)
+            }
+            Piece::Text(text) => Some(text.len()),
+            Piece::Float { .. } => Some(8),
+            Piece::Binary | Piece::Utf8 => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     Local(u32, Callable),
@@ -190,6 +220,8 @@ pub enum Op {
     MapGet {
         key_first: bool,
     },
+    /// The operands of `Helper::MapUpdateAll`, with immediates as keys.
+    MapReplace,
     /// Any number to an unboxed float.
     Unbox,
     Box,
@@ -217,10 +249,19 @@ pub enum Op {
     },
     /// Match.
     Advance(u32),
-    /// The operands of `Helper::BuildBits`, for a base to append to, if any, and then the integers that
-    /// `Function::fields` describes from this index.
-    BuildFields {
+    /// Match, size. Advances over that many units, which are the result.
+    Take {
+        unit: u16,
+    },
+    /// Match. What is left of it.
+    Rest,
+    /// The operands of `Helper::GetUtf8`.
+    TakeUtf8,
+    /// The operands of `Helper::BuildBits`, for a base to append to, if any, and then this run of
+    /// `Function::pieces`.
+    Build {
         first: u32,
+        count: u16,
         append: bool,
     },
     /// `frame` is the size that BEAM's frame has there, which later calls are likely to need.
@@ -252,6 +293,7 @@ impl Op {
                 | Box
                 | FloatNegate
                 | ReadField { .. }
+                | Rest
                 | Arithmetic(_)
         )
     }
@@ -260,7 +302,9 @@ impl Op {
     pub fn register_operands(self) -> usize {
         use Op::*;
         match self {
-            Enter | Allocate(_) | Native | BuildFields { .. } | Call { .. } | TailCall(_) | Return => 0,
+            Enter | Allocate(_) | Native | Build { .. } | MapReplace | Call { .. } | TailCall(_) | Return => {
+                0
+            }
             UpdateRecord { .. } => 1,
             _ => 2,
         }
@@ -314,7 +358,7 @@ pub struct Function<'m> {
     pub edges: Vec<Edge>,
     /// Sorted by word within each switch.
     pub cases: Vec<(i64, EdgeId)>,
-    pub fields: Vec<Field>,
+    pub pieces: Vec<Piece>,
     pub blocks: Vec<Block>,
     /// The reachable blocks. Only an edge to a loop goes backward. The first takes the arguments.
     pub order: Vec<BlockId>,

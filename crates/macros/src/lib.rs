@@ -25,7 +25,14 @@ pub fn bif(declaration: TokenStream, item: TokenStream) -> TokenStream {
     let context = takes_context.then(|| quote!(cx,));
     let arguments: Vec<_> = (0..arity).map(|at| format_ident!("argument{at}")).collect();
     let propagate = returns_result(&signature.output).then(|| quote!(?));
+    // Most BIFs are short, and a second call and frame would be much of their time.
+    let inline = function
+        .attrs
+        .iter()
+        .all(|attribute| !attribute.path().is_ident("inline"))
+        .then(|| quote!(#[inline]));
     quote! {
+        #inline
         #function
         const _: () = {
             use ::purlin_runtime::bif::{self, Argument, Bif, Outcome};

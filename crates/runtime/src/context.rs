@@ -10,7 +10,9 @@ use crate::scheduler::Worker;
 use crate::threads::ThreadRecord;
 use crate::trace::Watch;
 use crate::{Body, Node, Subnode};
-use purlin_compiler::{ARGUMENT_REGISTERS, ContextLayout, MAX_ARGUMENTS, NATIVE_REGISTERS, Registers};
+use purlin_compiler::{
+    ARGUMENT_REGISTERS, ContextLayout, KEY_HINTS, MAX_ARGUMENTS, NATIVE_REGISTERS, Registers,
+};
 use purlin_term::layout::FLOAT_BIAS;
 use purlin_term::{Heap, Nursery, Pid, Term, Word};
 use std::cell::Cell;
@@ -35,6 +37,7 @@ pub struct Context {
     float_bias: u64,
     pid: Term<'static>,
     nursery: usize,
+    room_end: usize,
     pub(crate) window: Window,
     pub(crate) heap: Heap,
     pub(crate) registers: Registers,
@@ -47,6 +50,7 @@ pub struct Context {
     pub(crate) arguments: [Cell<Word>; MAX_ARGUMENTS],
     pub(crate) export_cache: ExportCache,
     pub(crate) persistent_cache: PersistentCache,
+    key_hints: [u8; KEY_HINTS],
 }
 
 /// Why a process leaves its thread.
@@ -84,6 +88,8 @@ impl Context {
         messages: offset_of!(Context, window) as i32,
         arguments: offset_of!(Context, arguments) as i32,
         registers: offset_of!(Context, registers) as i32,
+        room_end: offset_of!(Context, room_end) as i32,
+        key_hints: offset_of!(Context, key_hints) as i32,
     };
 
     pub(crate) fn new(node: &'static Node, worker: Worker) -> Box<Context> {
@@ -95,6 +101,7 @@ impl Context {
             float_bias: FLOAT_BIAS,
             pid: Term::NIL,
             nursery: heap.nursery_range().start,
+            room_end: 0,
             window: Window::default(),
             heap,
             registers: Registers::default(),
@@ -107,6 +114,7 @@ impl Context {
             arguments: [const { Cell::new(Word::NIL) }; MAX_ARGUMENTS],
             export_cache: ExportCache::default(),
             persistent_cache: PersistentCache::default(),
+            key_hints: [0; KEY_HINTS],
         })
     }
 

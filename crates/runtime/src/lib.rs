@@ -17,6 +17,7 @@ mod node;
 mod persistent;
 mod port;
 pub mod process;
+pub mod read_mostly;
 mod reclaim;
 mod scheduler;
 mod state;

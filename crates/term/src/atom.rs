@@ -60,7 +60,10 @@ struct Entry {
     /// The first eight bytes, big-endian, which settle most comparisons.
     order: u64,
     hash: u64,
-    name: &'static str,
+    /// The name's address and length, which leave room for another hash.
+    text: usize,
+    len: u32,
+    portable_hash: u32,
 }
 
 /// An open-addressed index. Outgrown tables are left in place for readers that still hold them.
@@ -143,13 +146,19 @@ impl Atom {
 
     #[inline]
     pub fn name(self) -> &'static str {
-        self.entry().name
+        self.entry().name()
     }
 
     /// A well-mixed hash of the name, the same on every run.
     #[inline]
     pub fn stable_hash(self) -> u64 {
         self.entry().hash
+    }
+
+    /// What `erlang:phash2` makes of the name.
+    #[inline]
+    pub(crate) fn portable_hash(self) -> u32 {
+        self.entry().portable_hash
     }
 
     /// For compiled code: the address of a pointer to an array with an entry of `ORDER_STRIDE` bytes for
@@ -227,7 +236,7 @@ impl Index {
                 return Err(slot);
             }
             let entry = atom.entry();
-            if entry.hash == hash && entry.name.as_bytes() == name {
+            if entry.hash == hash && entry.name().as_bytes() == name {
                 return Ok(atom);
             }
             at = at.wrapping_add(1);
@@ -239,7 +248,17 @@ impl Entry {
     fn new(name: &'static str, hash: u64) -> Entry {
         let mut prefix = [0; 8];
         prefix.iter_mut().zip(name.bytes()).for_each(|(slot, byte)| *slot = byte);
-        Entry { order: u64::from_be_bytes(prefix), hash, name }
+        let (text, len, portable_hash) =
+            (name.as_ptr() as usize, name.len() as u32, crate::phash::of_name(name));
+        Entry { order: u64::from_be_bytes(prefix), hash, text, len, portable_hash }
+    }
+
+    #[inline]
+    fn name(&self) -> &'static str {
+        // SAFETY: these are the parts of a `&'static str`.
+        unsafe {
+            str::from_utf8_unchecked(std::slice::from_raw_parts(self.text as *const u8, self.len as usize))
+        }
     }
 }
 
@@ -257,7 +276,7 @@ impl Writer {
         ENTRIES.store(entries.as_mut_ptr(), Release);
         let index = Index { slots: (0..2 * capacity).map(|_| AtomicU32::new(VACANT)).collect() };
         for (at, entry) in entries.iter().enumerate() {
-            if let Err(slot) = index.probe(entry.name.as_bytes(), entry.hash) {
+            if let Err(slot) = index.probe(entry.name().as_bytes(), entry.hash) {
                 slot.store(at as u32, Relaxed);
             }
         }
@@ -284,10 +303,14 @@ impl Writer {
 }
 
 impl Ord for Atom {
-    #[inline]
+    #[inline(always)]
     fn cmp(&self, other: &Atom) -> Ordering {
+        #[inline(never)]
+        fn by_name(left: &Entry, right: &Entry) -> Ordering {
+            left.name().cmp(right.name())
+        }
         let (left, right) = (self.entry(), other.entry());
-        left.order.cmp(&right.order).then_with(|| left.name.cmp(right.name))
+        if left.order == right.order { by_name(left, right) } else { left.order.cmp(&right.order) }
     }
 }
 

@@ -20,7 +20,7 @@ impl<'p> Term<'p> {
 
 impl Heap {
     /// Builds a term: `heap.term((Atom::OK, 1, vec![2.0]))` is `{ok, 1, [2.0]}`.
-    #[inline]
+    #[inline(always)]
     pub fn term<'p>(&'p self, value: impl IntoTerm<'p>) -> Term<'p> {
         value.into_term(self)
     }
@@ -115,6 +115,7 @@ fn wide_from_term(term: Term) -> Option<i128> {
     if big.negative { 0i128.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
 }
 
+#[cold]
 fn wide_into_term(value: i128, heap: &Heap) -> Term<'_> {
     let magnitude = value.unsigned_abs();
     heap.integer(value < 0, &[magnitude as u64, (magnitude >> 64) as u64])
@@ -131,7 +132,7 @@ macro_rules! tuples {
         }
 
         impl<'p, $($type: IntoTerm<'p>),+> IntoTerm<'p> for ($($type,)+) {
-            #[inline]
+            #[inline(always)]
             fn into_term(self, heap: &'p Heap) -> Term<'p> {
                 let ($($name,)+) = self;
                 heap.tuple(&[$($name.into_term(heap)),+])

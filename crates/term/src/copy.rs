@@ -1,7 +1,7 @@
 //! Copying a term into one flat block, and moving such blocks.
 #![allow(unsafe_code)]
 
-use crate::bits::heap_bits_size;
+use crate::bits::short_slice;
 use crate::layout::*;
 use crate::literal::Shareable;
 use crate::{Term, shared};
@@ -126,14 +126,11 @@ impl Copier<'_> {
                 let target = self.reserve(2, scanned);
                 target.cast::<[u64; 2]>().write(*source.cast());
                 target
-            } else if is_short_slice(source)
-                && let Some(bits) = Term::from_bits(pointer).as_bits()
-                && !bits.is_of_resource()
+            } else if *source as u8 & (BITSTRING_BIT | RAW_BIT) == BITSTRING_BIT
+                && let Some(bits) = short_slice(source)
             {
-                let size = heap_bits_size(bits.bit_len());
-                let target = self.reserve(1 + size, scanned);
-                target.write(Kind::HeapBits.header(size));
-                bits.write_heap_bits(std::slice::from_raw_parts_mut(target.add(1), size));
+                let target = self.reserve(bits.heap_words(), scanned);
+                bits.write_heap_bits(target);
                 target
             } else {
                 let words = 1 + size_in(*source);
@@ -169,16 +166,6 @@ unsafe fn grow(scratch: &mut Scratch, len: usize, extra: usize, scanned: usize) 
     }
     scratch.words = larger;
     (scratch.words.as_mut_ptr(), scratch.words.capacity())
-}
-
-/// A short slice is copied by value, so that it does not keep its buffer alive.
-#[inline(always)]
-unsafe fn is_short_slice(object: *const u64) -> bool {
-    // SAFETY: the caller passes an object with a header; a bitstring has a size field.
-    unsafe {
-        *object as u8 & (BITSTRING_BIT | RAW_BIT) == BITSTRING_BIT
-            && *object.add(field::BIT_SIZE) >> TAG_BITS <= MAX_HEAP_BITS as u64
-    }
 }
 
 /// Most objects are a few words, where a call to `memcpy` costs more than the copy.

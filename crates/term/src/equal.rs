@@ -2,25 +2,30 @@
 //!
 //! Maps are canonical, so equal maps have equal fields and need no case of their own.
 
+use crate::Term;
 use crate::layout::*;
-use crate::{Bits, Term};
-
-/// How deep comparing and hashing recurse on the native stack before they use one on the heap.
-pub(crate) const NATIVE_DEPTH: u32 = 48;
-
-/// Pairs that lay too deep to look at yet.
-type Deferred<'p> = Vec<(Term<'p>, Term<'p>)>;
+use crate::lockstep::{Pair, first_difference};
 
 impl<'b> PartialEq<Term<'b>> for Term<'_> {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Term<'b>) -> bool {
-        self.is(*other) || (may_be_equal(*self, *other) && objects_equal(*self, *other))
+        self.is(*other) || (may_be_equal(*self, *other) && !objects_differ(*self, *other))
     }
 }
 
 impl Eq for Term<'_> {}
 
 impl Term<'_> {
+    /// As `!=`, for a caller that has settled the cases which need no look at an object.
+    #[inline(always)]
+    pub fn object_differs(self, other: Term) -> bool {
+        // Bitstrings are the commonest keys, and need none of the set-up of a walk.
+        match self.as_bits() {
+            Some(bits) => other.as_bits().is_none_or(|other| bits != other),
+            None => differ(self, other),
+        }
+    }
+
     /// Whether only the same word can be exactly equal to it. A reference may also be held as a resource.
     #[inline]
     pub fn has_one_form(self) -> bool {
@@ -36,69 +41,35 @@ fn may_be_equal(a: Term, b: Term) -> bool {
     (a.bits() | b.bits()) & POINTER_BIT != 0 && (a.bits() ^ b.bits()).wrapping_add(1) & 6 == 0
 }
 
-fn objects_equal<'p>(mut a: Term<'p>, mut b: Term<'p>) -> bool {
-    let mut deferred = Deferred::new();
-    while walk(a, b, NATIVE_DEPTH, &mut deferred) {
-        let Some(pair) = deferred.pop() else { return true };
-        (a, b) = pair;
-    }
-    false
+#[inline(never)]
+fn objects_differ(a: Term, b: Term) -> bool {
+    a.object_differs(b)
+}
+
+#[inline(never)]
+fn differ<'p>(a: Term<'p>, b: Term<'p>) -> bool {
+    first_difference(a, b, examine).is_some()
 }
 
 #[inline(always)]
-fn child<'p>(a: Term<'p>, b: Term<'p>, depth: u32, deferred: &mut Deferred<'p>) -> bool {
-    a.is(b) || (may_be_equal(a, b) && walk(a, b, depth - 1, deferred))
-}
-
-/// Compares two different words that `may_be_equal`.
-fn walk<'p>(mut a: Term<'p>, mut b: Term<'p>, depth: u32, deferred: &mut Deferred<'p>) -> bool {
-    if depth == 0 {
-        defer(a, b, deferred);
-        return true;
+fn examine<'p>(a: Term<'p>, b: Term<'p>) -> Pair<'p, ()> {
+    let alike_if = |equal| if equal { Pair::Alike } else { Pair::Decided(()) };
+    if !may_be_equal(a, b) {
+        Pair::Decided(())
+    } else if a.is_map() && b.is_map() && a.header() == b.header() {
+        Pair::Fields(a.fields(), b.fields())
+    } else if let Some(a) = a.as_bits() {
+        alike_if(b.as_bits().is_some_and(|b| a == b))
+    } else if let (Some(a), Some(b)) = (a.as_big(), b.as_big()) {
+        alike_if(a.negative == b.negative && a.digits.iter().eq(b.digits))
+    } else {
+        rare_parts(a, b).map_or_else(alike_if, |(a, b)| Pair::Fields(a, b))
     }
-    loop {
-        if let (Some((a_head, a_tail)), Some((b_head, b_tail))) = (a.as_cons(), b.as_cons()) {
-            if !child(a_head, b_head, depth, deferred) {
-                return false;
-            }
-            (a, b) = (a_tail, b_tail);
-        } else {
-            let (a_fields, b_fields) = match (a.as_tuple(), b.as_tuple()) {
-                (Some(a_fields), Some(b_fields)) => (a_fields, b_fields),
-                _ => match parts(a, b) {
-                    Ok(fields) => fields,
-                    Err(equal) => return equal,
-                },
-            };
-            if a_fields.len() != b_fields.len() {
-                return false;
-            }
-            let ([a_rest @ .., a_last], [b_rest @ .., b_last]) = (a_fields, b_fields) else { return true };
-            if !a_rest.iter().zip(b_rest).all(|(&a, &b)| child(a, b, depth, deferred)) {
-                return false;
-            }
-            (a, b) = (*a_last, *b_last);
-        }
-        if a.is(b) {
-            return true;
-        }
-        if !may_be_equal(a, b) {
-            return false;
-        }
-    }
-}
-
-#[cold]
-fn defer<'p>(a: Term<'p>, b: Term<'p>, deferred: &mut Deferred<'p>) {
-    deferred.push((a, b));
 }
 
 /// The terms inside two objects that settle their equality, or else the answer.
-#[inline]
-fn parts<'p>(a: Term<'p>, b: Term<'p>) -> Result<(&'p [Term<'p>], &'p [Term<'p>]), bool> {
-    if let Some(a) = a.as_bits() {
-        return Err(b.as_bits().is_some_and(|b| bits_equal(a, b)));
-    }
+#[inline(never)]
+fn rare_parts<'p>(a: Term<'p>, b: Term<'p>) -> Result<(&'p [Term<'p>], &'p [Term<'p>]), bool> {
     if let Some(a) = a.as_reference() {
         return Err(b.as_reference() == Some(a));
     }
@@ -107,18 +78,8 @@ fn parts<'p>(a: Term<'p>, b: Term<'p>) -> Result<(&'p [Term<'p>], &'p [Term<'p>]
         return if same_code { Ok((a.environment, b.environment)) } else { Err(false) };
     }
     match (a.header(), b.header()) {
-        (Some(header), Some(other)) if header == other => {
-            if is_raw(header) {
-                Err(a.words() == b.words())
-            } else {
-                Ok((a.fields(), b.fields()))
-            }
-        }
+        (Some(header), Some(other)) if header == other && is_raw(header) => Err(a.words() == b.words()),
+        (Some(header), Some(other)) if header == other => Ok((a.fields(), b.fields())),
         _ => a.external_reference_fields().zip(b.external_reference_fields()).ok_or(false),
     }
-}
-
-#[inline]
-fn bits_equal(a: Bits, b: Bits) -> bool {
-    a.bit_len() == b.bit_len() && crate::compare::bitstrings(a, b).is_eq()
 }

@@ -1,7 +1,8 @@
 //! Why an operation failed.
 
-/// The reason for an Erlang exception. It is one byte, so results stay in registers.
+/// The reason for an Erlang exception. It is as wide as a term, so that a result is a pair of registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
 pub enum Error {
     Badarg,
     Badarith,

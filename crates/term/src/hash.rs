@@ -1,8 +1,7 @@
 //! The hash that maps and tables use. Terms that are exactly equal hash alike.
 
-use crate::equal::NATIVE_DEPTH;
 use crate::layout::*;
-use crate::{Bits, Callee, Term};
+use crate::{Bits, Callee, NATIVE_DEPTH, Term};
 use std::hash::BuildHasher;
 
 const SEED: u64 = 0x243F_6A88_85A3_08D3;
@@ -10,7 +9,7 @@ const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
 
 impl Term<'_> {
     /// A well-mixed hash that is the same on every run.
-    #[inline]
+    #[inline(always)]
     pub fn hash(self) -> u64 {
         if let Some(value) = self.as_small() {
             small(value)
@@ -22,7 +21,7 @@ impl Term<'_> {
     }
 
     /// A cheaper hash that holds only within this OS process.
-    #[inline]
+    #[inline(always)]
     pub fn hash_transient(self) -> u64 {
         if self.is_immediate() { finish(mix(SEED, self.bits())) } else { whole::<false>(self) }
     }
@@ -55,14 +54,28 @@ fn finish(state: u64) -> u64 {
     mix(state, SEED)
 }
 
-/// What lies too deep is put off until the end, which happens alike in equal terms.
+/// Binaries and flat tuples are the commonest keys, and need none of the set-up of a walk.
+#[inline(never)]
 fn whole<const STABLE: bool>(term: Term) -> u64 {
+    if let Some(bits) = term.as_bits() {
+        return finish(bitstring(SEED, bits));
+    }
+    let flat = |state, &field: &Term| field.is_immediate().then(|| mix(state, immediate::<STABLE>(field)));
+    let tuple = term
+        .as_tuple()
+        .and_then(|fields| fields.iter().try_fold(mix(SEED, Kind::Tuple.header(fields.len())), flat));
+    finish(tuple.unwrap_or_else(|| nested::<STABLE>(term)))
+}
+
+/// What lies too deep is put off until the end, which happens alike in equal terms.
+#[inline(never)]
+fn nested<const STABLE: bool>(term: Term) -> u64 {
     let mut deferred = Vec::new();
     let mut state = child::<STABLE>(SEED, term, NATIVE_DEPTH, &mut deferred);
     while let Some(term) = deferred.pop() {
         state = walk::<STABLE>(state, term, NATIVE_DEPTH, &mut deferred);
     }
-    finish(state)
+    state
 }
 
 #[inline(always)]
@@ -128,11 +141,23 @@ fn walk<'p, const STABLE: bool>(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn bitstring(state: u64, bits: Bits) -> u64 {
-    let content = bits.read(bits.bit_len());
-    let content = content.unwrap_or_else(|| foldhash::fast::FixedState::default().hash_one(&*bits.bytes()));
-    mix(mix(state, Kind::HeapBits.header(bits.bit_len())), content)
+    let (len, state) = (bits.bit_len(), mix(state, Kind::HeapBits.header(bits.bit_len())));
+    if let Some(word) = bits.read(len) {
+        return mix(state, word);
+    }
+    let part = |at| bits.slice(at, 56).and_then(|part| part.read(56)).unwrap_or(0);
+    if len <= 3 * 56 {
+        mix(mix(state, part(0)) ^ mix(SEED, part(len / 2 - 28)), part(len - 56))
+    } else {
+        mix(state, long_bitstring(bits))
+    }
+}
+
+#[inline(never)]
+fn long_bitstring(bits: Bits) -> u64 {
+    foldhash::fast::FixedState::default().hash_one(&*bits.bytes())
 }
 
 fn callee(state: u64, callee: &Callee) -> u64 {

@@ -208,6 +208,17 @@ impl Heap {
         }
     }
 
+    /// As `allocate`. A short object is zeroed by a few fixed stores, which cost less than a call.
+    #[inline(always)]
+    pub(crate) fn allocate_zeroed(&self, words: usize) -> *mut u64 {
+        const SHORT: usize = 12;
+        let is_short = words <= SHORT && self.peek(SHORT).is_some();
+        let object = self.allocate(words);
+        // SAFETY: these words were just allocated, or are the free ones after them.
+        unsafe { if is_short { object.write_bytes(0, SHORT) } else { object.write_bytes(0, words) } };
+        object
+    }
+
     /// The next `words` of the nursery, to be written before it is known how many are needed.
     #[inline]
     pub(crate) fn peek(&self, words: usize) -> Option<*mut u64> {
@@ -379,14 +390,13 @@ impl Heap {
     }
 
     /// An object of `size` raw words, zeroed and then set by `fill`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn raw(&self, kind: Kind, size: usize, fill: impl FnOnce(&mut [u64])) -> Term<'_> {
         debug_assert!(kind.is_raw() && !is_counted(kind.header(0)));
-        let object = self.allocate(1 + size);
-        // SAFETY: the words were just allocated, and all are initialised before `fill` sees them.
+        let object = self.allocate_zeroed(1 + size);
+        // SAFETY: the words were just allocated and zeroed.
         unsafe {
             object.write(kind.header(size));
-            object.add(1).write_bytes(0, size);
             fill(std::slice::from_raw_parts_mut(object.add(1), size));
             Term::from_bits(object as u64 | TAG_BOXED)
         }

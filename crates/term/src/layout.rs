@@ -81,9 +81,10 @@ pub enum Kind {
     ExternalReference = 0x3E,
     /// A native record: a tuple that defines it, then the values in the order of the definition.
     Record = 0x36,
-    /// Size in bits, the bit address of the end, and the `Buffer` that holds the bytes.
+    /// Size in bits, the bit address of the end, and the `Buffer` that holds the bytes. A short one is always
+    /// young, unless a resource holds its bytes, and its owner may be `HeapBits`.
     Slice = 0x46,
-    /// A `Slice` that shrinks from the front as it is matched. Its owner may be `HeapBits`.
+    /// A `Slice` that shrinks from the front as it is matched. Its owner may be `HeapBits` at any age.
     Match = 0x4E,
     Float = 0x86,
     /// The magnitude, least significant word first.

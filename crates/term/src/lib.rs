@@ -3,6 +3,7 @@
 
 mod atom;
 mod binaries;
+mod binary_memory;
 mod bits;
 mod compare;
 mod convert;
@@ -20,6 +21,7 @@ pub mod iodata;
 pub mod layout;
 mod list;
 pub mod literal;
+mod lockstep;
 mod map;
 pub mod number;
 mod owned;
@@ -28,6 +30,7 @@ mod phash;
 mod queue;
 mod ranges;
 mod record;
+mod seats;
 pub mod segment;
 mod shared;
 mod sharing;
@@ -37,6 +40,7 @@ pub(crate) mod testing;
 
 pub use atom::{Atom, LazyAtom};
 pub use binaries::SharedBinary;
+pub use binary_memory::binary_memory;
 pub use bits::{Bits, copy_bits};
 pub use convert::{FromTerm, IntoTerm};
 pub use error::{Error, Result};
@@ -50,5 +54,9 @@ pub use phash::PortableHash;
 pub use queue::BinaryQueue;
 pub use ranges::RangeAllocator;
 pub use record::{Record, RecordDefinition};
-pub use shared::{Handle, Held, Resource, WeakHandle, binary_memory};
+pub use seats::Seats;
+pub use shared::{Handle, Held, Resource, WeakHandle};
 pub use term::{Big, Map, Term, View, Word};
+
+/// How deep work on a term recurses on the native stack before it uses one on the heap.
+const NATIVE_DEPTH: u32 = 48;

@@ -190,8 +190,13 @@ impl<H> Drop for OwnedTerm<H> {
 
 impl Heap {
     /// A full copy on this heap of a term that lives elsewhere.
-    #[inline]
+    #[inline(always)]
     pub fn copy<'p>(&'p self, term: Term) -> Term<'p> {
+        term.as_immediate().unwrap_or_else(|| self.copy_object(term))
+    }
+
+    #[inline(never)]
+    fn copy_object<'p>(&'p self, term: Term) -> Term<'p> {
         flatten(term, Shareable::NONE, |flat| self.copy_flat(flat))
     }
 

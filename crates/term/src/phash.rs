@@ -1,7 +1,7 @@
 //! `erlang:phash2` and the older `erlang:phash`, whose values are the same on every Erlang system.
 
 use crate::external::{FIRST_NUMBER_BITS, PID_NUMBER_BITS};
-use crate::{Atom, Bits, Entries, ExternalKind, Term, View};
+use crate::{Bits, Entries, ExternalKind, Map, Term, View};
 use smallvec::SmallVec;
 use std::num::Wrapping;
 
@@ -15,9 +15,12 @@ pub struct PortableHash {
 
 impl Term<'_> {
     /// All 32 bits of `erlang:phash2`.
+    #[inline]
     pub fn phash2(self) -> PortableHash {
-        let mut hasher = Phash2 { hash: 0, steps: 0, tasks: SmallVec::new() };
-        hasher.run(self);
+        let mut hasher = Phash2 { hash: 0, steps: 0 };
+        if let Some(inside) = hasher.visit(self) {
+            hasher = hasher.descend(inside);
+        }
         PortableHash { value: hasher.hash, steps: hasher.steps }
     }
 
@@ -30,13 +33,13 @@ impl Term<'_> {
 }
 
 /// Weinberger's hash of the name, in which a Latin-1 character counts as one byte.
-fn atom_hash(atom: Atom) -> u32 {
+pub(crate) fn of_name(name: &str) -> u32 {
     let step = |hash: u32, byte: u8| {
         let hash = (hash << 4).wrapping_add(byte.into());
         let top = hash & 0xF000_0000;
         hash ^ top >> 24 ^ top
     };
-    atom.name().chars().fold(0, |hash, character| match u8::try_from(character) {
+    name.chars().fold(0, |hash, character| match u8::try_from(character) {
         Ok(byte) => step(hash, byte),
         Err(_) => character.encode_utf8(&mut [0; 4]).bytes().fold(hash, step),
     })
@@ -129,21 +132,34 @@ fn lookup2(bytes: &[u8], seed: u32) -> u32 {
     let mut state = blocks.iter().fold([GOLDEN_RATIO, GOLDEN_RATIO, seed].map(Wrapping), absorb);
     state[2] += bytes.len() as u32;
     // The last block leaves the low byte of its third word to the length.
-    let mut last = [0; 12];
-    rest.iter().enumerate().for_each(|(at, &byte)| last[at + at / 8] = byte);
-    absorb(state, &last)[2].0
+    let little = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    let (first, third) = rest.split_at(rest.len().min(8));
+    let (a, b) = halves(little(first));
+    jenkins([
+        state[0] + Wrapping(a),
+        state[1] + Wrapping(b),
+        state[2] + Wrapping((little(third) as u32) << 8),
+    ])[2]
+        .0
 }
 
-struct Phash2<'p> {
+struct Phash2 {
     hash: u32,
     steps: usize,
-    tasks: SmallVec<[Task2<'p>; 8]>,
+}
+
+/// What is left to hash of a term.
+#[derive(Clone, Copy)]
+enum Inside<'p> {
+    Terms(&'p [Term<'p>]),
+    Map(Map<'p>),
 }
 
 enum Task2<'p> {
-    Term(Term<'p>),
     Terms(&'p [Term<'p>]),
-    Map(Box<OpenMap<'p>>),
+    Term(Term<'p>),
+    /// The next entry of the newest open map.
+    Entry,
 }
 
 /// Each entry of a map is hashed from zero and the results are combined, so their order is of no account.
@@ -153,39 +169,65 @@ struct OpenMap<'p> {
     combined: u32,
 }
 
-impl<'p> Phash2<'p> {
-    fn run(&mut self, term: Term<'p>) {
-        self.visit(term);
-        while let Some(task) = self.tasks.pop() {
-            match task {
-                Task2::Term(term) => self.visit(term),
-                Task2::Terms([]) => {}
-                Task2::Terms([first, rest @ ..]) => {
-                    self.tasks.push(Task2::Terms(rest));
-                    self.visit(*first);
+impl<'p> Phash2 {
+    #[inline(never)]
+    fn descend(mut self, first: Inside<'p>) -> Self {
+        let (mut tasks, mut maps) = (SmallVec::<[Task2; 16]>::new(), SmallVec::<[OpenMap; 4]>::new());
+        let (mut inside, mut terms) = (Some(first), &[][..]);
+        loop {
+            if let Some(inside) = inside.take() {
+                if !terms.is_empty() {
+                    tasks.push(Task2::Terms(terms));
                 }
-                Task2::Map(mut map) => {
-                    map.combined ^= std::mem::take(&mut self.hash);
-                    if let Some((key, value)) = map.entries.next() {
-                        self.tasks.extend([Task2::Map(map), Task2::Term(value)]);
-                        self.visit(key);
-                    } else {
-                        self.hash = map.outer;
-                        self.mix(Salt::MapEntries, (map.combined, 0));
+                terms = match inside {
+                    Inside::Terms(terms) => terms,
+                    Inside::Map(map) => {
+                        maps.push(OpenMap {
+                            entries: map.iter(),
+                            outer: std::mem::take(&mut self.hash),
+                            combined: 0,
+                        });
+                        tasks.push(Task2::Entry);
+                        &[]
                     }
-                }
+                };
             }
+            let next = match terms.split_off_first() {
+                Some(&term) => term,
+                None => match (tasks.pop(), maps.last_mut()) {
+                    (Some(Task2::Term(term)), _) => term,
+                    (Some(Task2::Terms(waiting)), _) => {
+                        terms = waiting;
+                        continue;
+                    }
+                    (Some(Task2::Entry), Some(map)) => {
+                        map.combined ^= std::mem::take(&mut self.hash);
+                        let Some((key, value)) = map.entries.next() else {
+                            self.hash = map.outer;
+                            self.mix(Salt::MapEntries, (map.combined, 0));
+                            maps.truncate(maps.len() - 1);
+                            continue;
+                        };
+                        tasks.push(Task2::Entry);
+                        tasks.push(Task2::Term(value));
+                        key
+                    }
+                    _ => return self,
+                },
+            };
+            inside = self.visit(next);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn mix(&mut self, salt: Salt, (a, b): (u32, u32)) {
         self.steps += 1;
         let salt = salt.value();
         self.hash = jenkins([salt.wrapping_add(a), salt.wrapping_add(b), self.hash].map(Wrapping))[2].0;
     }
 
-    fn visit(&mut self, term: Term<'p>) {
+    #[inline(always)]
+    fn visit(&mut self, term: Term<'p>) -> Option<Inside<'p>> {
         match term.view() {
             View::Small(value) if (-1 << 27..1 << 27).contains(&value) => {
                 if value < 0 {
@@ -199,39 +241,32 @@ impl<'p> Phash2<'p> {
                 let (low, high) = float_halves(value);
                 self.mix(Salt::Float, (high, low));
             }
-            View::Atom(atom) if self.hash == 0 => self.hash = atom_hash(atom),
-            View::Atom(atom) => self.mix(Salt::Atom, (atom_hash(atom), 0)),
+            View::Atom(atom) if self.hash == 0 => self.hash = atom.portable_hash(),
+            View::Atom(atom) => self.mix(Salt::Atom, (atom.portable_hash(), 0)),
             View::Nil if self.hash == 0 => self.hash = 3_468_870_702,
             View::Nil => self.mix(Salt::Nil, (2, 0)),
-            View::Cons(..) => self.list(term),
+            View::Cons(..) => return Some(Inside::Terms(self.list(term))),
             View::Tuple(elements) => {
                 self.mix(Salt::Tuple, (elements.len() as u32, 0));
-                self.tasks.push(Task2::Terms(elements));
+                return Some(Inside::Terms(elements));
             }
             View::Record(record) => {
                 self.mix(Salt::Record, (record.values.len() as u32, record.definition.portable_hash()));
-                self.tasks.push(Task2::Terms(record.values));
+                return Some(Inside::Terms(record.values));
             }
             View::Map(map) => {
                 self.mix(Salt::MapSize, (map.len() as u32, 0));
-                if !map.is_empty() {
-                    let outer = std::mem::take(&mut self.hash);
-                    self.tasks.push(Task2::Map(Box::new(OpenMap {
-                        entries: map.iter(),
-                        outer,
-                        combined: 0,
-                    })));
-                }
+                return (!map.is_empty()).then_some(Inside::Map(map));
             }
             View::Fun(fun) => {
-                let module = atom_hash(fun.callee.module);
+                let module = fun.callee.module.portable_hash();
                 if let Some(lambda) = fun.callee.lambda {
                     self.mix(Salt::Plain, (lambda.free.into(), module));
                     self.mix(Salt::Plain, (lambda.index, lambda.old_uniq));
-                    self.tasks.push(Task2::Terms(fun.environment));
+                    return Some(Inside::Terms(fun.environment));
                 } else {
                     self.mix(Salt::Plain, (fun.callee.arity.into(), module));
-                    self.mix(Salt::Function, (atom_hash(fun.callee.name()), 0));
+                    self.mix(Salt::Function, (fun.callee.name().portable_hash(), 0));
                 }
             }
             View::Bits(bits) => self.bitstring(bits),
@@ -242,20 +277,25 @@ impl<'p> Phash2<'p> {
                 None => {}
             },
         }
+        None
     }
 
+    #[inline(always)]
     fn digits(&mut self, negative: bool, digits: &[u64]) {
         let salt = if negative { Salt::Negative } else { Salt::Positive };
         digits.iter().for_each(|&digit| self.mix(salt, halves(digit)));
     }
 
-    /// A run of bytes at the front goes in four at a time.
-    fn list(&mut self, mut list: Term<'p>) {
+    /// A run of bytes at the front goes in four at a time. Returns what follows it.
+    #[inline(always)]
+    fn list(&mut self, list: Term<'p>) -> &'p [Term<'p>] {
         let (mut packed, mut count) = (0, 0);
-        while let Some((head, tail)) = list.as_cons()
-            && let Some(byte) = as_byte(head)
+        let mut rest = list.as_cell().map_or(&[][..], |cell| cell);
+        while let [head, tail] = rest
+            && let Some(byte) = as_byte(*head)
         {
-            (packed, count, list) = (packed << 8 | u32::from(byte), count + 1, tail);
+            (packed, count, rest) =
+                (packed << 8 | u32::from(byte), count + 1, tail.as_cell().map_or(&rest[1..], |cell| cell));
             if count == 4 {
                 self.mix(Salt::String, (packed, 0));
                 (packed, count) = (0, 0);
@@ -264,12 +304,10 @@ impl<'p> Phash2<'p> {
         if count > 0 {
             self.mix(Salt::String, (packed, 0));
         }
-        match list.as_cons() {
-            Some((head, tail)) => self.tasks.extend([Task2::Term(tail), Task2::Term(head)]),
-            None => self.tasks.push(Task2::Term(list)),
-        }
+        rest
     }
 
+    #[inline(always)]
     fn bitstring(&mut self, bits: Bits) {
         self.hash = self.hash.wrapping_add(Salt::Binary.value());
         if bits.bit_len() > 0 {
@@ -339,7 +377,7 @@ impl<'p> Phash<'p> {
                 let (low, high) = float_halves(value);
                 self.step(6, low ^ high);
             }
-            View::Atom(atom) => self.step(1, atom_hash(atom)),
+            View::Atom(atom) => self.step(1, atom.portable_hash()),
             View::Nil => self.step(3, 1),
             View::Cons(..) => self.list(term),
             View::Tuple(elements) => {
@@ -351,7 +389,7 @@ impl<'p> Phash<'p> {
                 self.step(13, PRIME[14].wrapping_add(inner.value));
             }
             View::Fun(fun) => {
-                let module = atom_hash(fun.callee.module);
+                let module = fun.callee.module.portable_hash();
                 if let Some(lambda) = fun.callee.lambda {
                     self.step(10, lambda.free.into());
                     self.step(1, module);
@@ -361,7 +399,7 @@ impl<'p> Phash<'p> {
                 } else {
                     self.step(11, fun.callee.arity.into());
                     self.step(1, module);
-                    self.step(1, atom_hash(fun.callee.name()));
+                    self.step(1, fun.callee.name().portable_hash());
                 }
             }
             View::Bits(bits) => {

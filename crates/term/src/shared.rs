@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::layout::{Kind, address_in, field};
-use crate::{FromTerm, Heap, IntoTerm, Reference, Term};
+use crate::{FromTerm, Heap, IntoTerm, Reference, Term, binary_memory};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use std::any::Any;
@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, LazyLock, Weak};
 
 /// A Rust value that Erlang holds as a reference. It is dropped when the last term for it dies,
@@ -27,8 +27,6 @@ pub(crate) enum Shared {
     Resource { number: u64, published: AtomicBool, value: Box<dyn Resource> },
 }
 
-static BINARY_BYTES: AtomicUsize = AtomicUsize::new(0);
-
 /// Resources whose reference has been written out, and so may come back as a number.
 static PUBLISHED: LazyLock<Mutex<HashMap<u64, Weak<Shared>>>> = LazyLock::new(Mutex::default);
 
@@ -38,14 +36,9 @@ fn published_like(number: u64) -> &'static AtomicU32 {
     &COUNTS[number as usize % COUNTS.len()]
 }
 
-/// Bytes held by all shared binaries.
-pub fn binary_memory() -> usize {
-    BINARY_BYTES.load(Relaxed)
-}
-
 impl Shared {
     pub fn bytes(bytes: Vec<u8>) -> Arc<Shared> {
-        BINARY_BYTES.fetch_add(bytes.capacity(), Relaxed);
+        binary_memory::add(bytes.capacity());
         Arc::new(Shared::Bytes(bytes))
     }
 
@@ -68,7 +61,7 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         match self {
-            Shared::Bytes(bytes) => drop(BINARY_BYTES.fetch_sub(bytes.capacity(), Relaxed)),
+            Shared::Bytes(bytes) => binary_memory::add(bytes.capacity().wrapping_neg()),
             Shared::Resource { number, published, .. } => {
                 if *published.get_mut() {
                     PUBLISHED.lock().remove(number);

@@ -245,8 +245,13 @@ impl<'p> Term<'p> {
     /// Head and tail.
     #[inline]
     pub fn as_cons(self) -> Option<(Term<'p>, Term<'p>)> {
+        self.as_cell().map(|&cell| cell.into())
+    }
+
+    #[inline]
+    pub(crate) fn as_cell(self) -> Option<&'p [Term<'p>; 2]> {
         // SAFETY: the tag says that it points at two terms.
-        self.is_cons().then(|| unsafe { *((self.0 - TAG_CONS) as *const [Term; 2]) }.into())
+        self.is_cons().then(|| unsafe { &*((self.0 - TAG_CONS) as *const [Term; 2]) })
     }
 
     #[inline]
@@ -312,7 +317,7 @@ impl<'p> Term<'p> {
         self.is_integer() || self.is_float()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn view(self) -> View<'p> {
         let view = match self.tag() {
             TAG_SMALL => self.as_small().map(View::Small),
@@ -320,7 +325,7 @@ impl<'p> Term<'p> {
             TAG_TUPLE => self.as_tuple().map(View::Tuple),
             TAG_FLOAT => self.as_float().map(View::Float),
             TAG_MAP => self.as_map().map(View::Map),
-            TAG_BOXED => self.boxed_view(),
+            TAG_BOXED => self.as_bits().map(View::Bits).or_else(|| self.boxed_view()),
             _ => match self.0 as u8 {
                 ATOM => self.as_atom().map(View::Atom),
                 PID => self.as_pid().map(View::Pid),
@@ -332,9 +337,9 @@ impl<'p> Term<'p> {
         view.unwrap_or(View::Nil)
     }
 
+    #[inline(never)]
     fn boxed_view(self) -> Option<View<'p>> {
         match self.kind()? {
-            Kind::HeapBits | Kind::Slice | Kind::Match => self.as_bits().map(View::Bits),
             Kind::Float => self.as_float().map(View::Float),
             Kind::PositiveBig | Kind::NegativeBig => self.as_big().map(View::Big),
             Kind::Fun => self.as_fun().map(View::Fun),
@@ -349,6 +354,12 @@ impl<'p> Map<'p> {
     #[inline]
     pub fn term(self) -> Term<'p> {
         self.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn fields(self) -> &'p [Term<'p>] {
+        // SAFETY: both kinds of map hold only terms.
+        unsafe { self.0.fields_unchecked() }
     }
 }
 

@@ -104,6 +104,6 @@ fn floats_print_as_on_otp() {
     let short =
         ["0.0", "-0.0", "100.0", "1.0e3", "0.0001", "1.2e-4", "9007199254740991.0", "9.007199254740992e15"];
     short.iter().for_each(|text| assert_eq!(*shortest(text.parse().unwrap()), *text.as_bytes()));
-    assert_eq!([fixed(2.5, 0), fixed(-0.2, 0), fixed(0.9999, 2)], ["3", "-0", "1.00"]);
+    assert_eq!([fixed(2.5, 0), fixed(-0.2, 0), fixed(0.9999, 2)].join(&b' '), b"3 -0 1.00");
     assert_eq!([scientific(2.5, 0), scientific(1e-100, 2)], ["2e+00", "1.00e-100"]);
 }

@@ -17,6 +17,10 @@ fn feed(cx: &Context, rate: Rate, data: Term, mut update: impl FnMut(&[u8])) -> 
             metered(cx, rate, bytes.len(), || update(bytes));
         }
     };
+    if let Some(bytes) = data.as_bytes() {
+        update(&bytes);
+        return Ok(());
+    }
     let mut run = SmallVec::<[u8; 512]>::new();
     iodata::for_each(data, |chunk| {
         if matches!(chunk, Chunk::Bits(_)) || run.len() == run.inline_size() {

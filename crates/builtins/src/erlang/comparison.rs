@@ -81,9 +81,14 @@ fn not(a: bool) -> bool {
 }
 
 /// The hash, brought below a `range` from 1 to 2^32.
+#[inline]
 fn in_range(cx: &Context, hash: PortableHash, range: u64) -> Result<u64> {
     cx.charge(hash.steps / HASH_STEPS_PER_REDUCTION);
-    if (1..=1 << 32).contains(&range) { Ok(u64::from(hash.value) % range) } else { Err(Error::Badarg) }
+    match range {
+        1..=0x1_0000_0000 if range.is_power_of_two() => Ok(u64::from(hash.value) & (range - 1)),
+        1..=0xFFFF_FFFF => Ok((hash.value % range as u32).into()),
+        _ => Err(Error::Badarg),
+    }
 }
 
 #[bif(erlang:phash2/1, effect = Pure, needs = Nothing)]

@@ -23,7 +23,7 @@ fn decimal_list<'p>(cx: &'p Context, integer: Term<'p>) -> Result<Term<'p>> {
 
 #[bif(erlang:integer_to_list/2, effect = Pure, needs = Nothing)]
 fn integer_to_list<'p>(cx: &'p Context, integer: Term<'p>, radix: u32) -> Result<Term<'p>> {
-    integer_text(cx, integer, radix, |text| cx.list(text.iter().copied()))
+    integer_text(cx, integer, radix, |text| cx.byte_list(text, Term::NIL))
 }
 
 #[bif(erlang:integer_to_binary/1, effect = Pure, needs = Nothing)]
@@ -101,7 +101,7 @@ fn default_float_list(cx: &Context, value: f64) -> Result<Term<'_>> {
 
 #[bif(erlang:float_to_list/2, effect = Pure, needs = Nothing)]
 fn float_to_list<'p>(cx: &'p Context, value: f64, options: List) -> Result<Term<'p>> {
-    Ok(cx.list(float_text(value, options)?))
+    Ok(cx.byte_list(&float_text(value, options)?, Term::NIL))
 }
 
 #[bif(erlang:float_to_binary/1, effect = Pure, needs = Nothing)]
@@ -134,19 +134,18 @@ fn float_text(value: f64, options: List) -> Result<Text> {
         }
     }
     let decimals = |count: i64| u8::try_from(count).map(u16::from).or(Err(Error::Badarg));
-    let text = match notation {
-        Notation::Shortest => return Ok(number::shortest(value)),
+    let mut text = match notation {
+        Notation::Shortest => number::shortest(value),
         Notation::Fixed(count) => number::fixed(value, decimals(count)?),
-        Notation::Scientific(count) => number::scientific(value, decimals(count)?),
+        Notation::Scientific(count) => number::scientific(value, decimals(count)?).into_bytes().into(),
     };
     if text.len() > MAX_FLOAT_TEXT {
         return Err(Error::Badarg);
     }
-    let len = match (notation, text.find('.')) {
-        (Notation::Fixed(_), Some(point)) if compact => text.trim_end_matches('0').len().max(point + 2),
-        _ => text.len(),
-    };
-    Ok(Text::from_slice(&text.as_bytes()[..len]))
+    while let (Notation::Fixed(1..), true, [.., b'0'..=b'9', b'0']) = (&notation, compact, &text[..]) {
+        text.pop();
+    }
+    Ok(text)
 }
 
 #[bif(erlang:list_to_float/1, effect = Pure, needs = Nothing)]

@@ -18,7 +18,7 @@ fn charge(cx: &Context, row: &Row) {
 }
 
 /// All objects of a key as a list.
-#[inline]
+#[inline(always)]
 pub fn copy_out<'p>(cx: &'p Context, row: Option<&Row>) -> Term<'p> {
     row.inspect(|row| charge(cx, row)).map_or(Term::NIL, |row| row.copy_all_to(cx))
 }

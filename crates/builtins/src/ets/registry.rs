@@ -37,15 +37,22 @@ pub struct Lent {
 }
 
 /// The table with this name.
-#[inline]
+#[inline(always)]
 pub fn find(subnode: &'static Subnode, name: Atom) -> Option<Lent> {
     let slot = name.index() as usize % CACHE_SLOTS;
     let current = |table: &Handle<Table>| {
         table.is_called(name) && !table.is_deleted() && std::ptr::eq(table.subnode, subnode)
     };
-    let cached = CACHE.with(|cache| cache[slot].take()).filter(current);
-    let table = cached.or_else(|| subnode.state::<Registry>().named(name))?;
+    let table = match CACHE.with(|cache| cache[slot].take()) {
+        Some(table) if current(&table) => table,
+        stale => look_up(subnode, name, stale)?,
+    };
     Some(Lent { table: Some(table), slot })
+}
+
+#[cold]
+fn look_up(subnode: &'static Subnode, name: Atom, _stale: Option<Handle<Table>>) -> Option<Handle<Table>> {
+    subnode.state::<Registry>().tables.read().by_name.get(&name).cloned()
 }
 
 impl Deref for Lent {
@@ -65,11 +72,6 @@ impl Drop for Lent {
 }
 
 impl Registry {
-    #[cold]
-    fn named(&self, name: Atom) -> Option<Handle<Table>> {
-        self.tables.read().by_name.get(&name).cloned()
-    }
-
     pub fn get(&self, number: u64) -> Option<Handle<Table>> {
         self.tables.read().by_number.get(&number).cloned()
     }

@@ -70,24 +70,29 @@ impl Deref for Open<'_> {
 }
 
 /// The table that `id` stands for, unless it does not exist.
-#[inline]
+#[inline(always)]
 pub fn find<'p>(cx: &'p Context, id: Term<'p>) -> Result<Option<Open<'p>>> {
     match id.as_atom() {
         Some(name) => Ok(registry::find(cx.subnode(), name).map(Open::Named)),
         None => match id.as_resource::<Table>() {
             Some(table) => Ok((!table.is_deleted()).then_some(Open::Identified(table))),
-            None => Err(cx.badarg(atom!(type))),
+            None => Err(no_table(cx)),
         },
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn open<'p>(cx: &'p Context, id: Term<'p>, access: Access) -> Result<Open<'p>> {
     let table = find(cx, id)?.ok_or_else(|| gone(cx))?;
     if table.protection.load(Relaxed) < access as u8 && table.owner() != cx.pid() {
         table.check_super_user(cx)?;
     }
     Ok(table)
+}
+
+#[cold]
+fn no_table(cx: &Context) -> Error {
+    cx.badarg(atom!(type))
 }
 
 #[cold]
@@ -175,7 +180,7 @@ impl Table {
     }
 
     /// Locks the stripe of `key`.
-    #[inline]
+    #[inline(always)]
     pub fn lock<'t, 'k, G: Guard<'t>>(&'t self, cx: &Context, key: Term<'k>) -> Result<(G, Probe<'k>)> {
         let probe = self.store.keys.probe(key);
         let guard = self.store.lock(probe.position);

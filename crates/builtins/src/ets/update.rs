@@ -52,7 +52,7 @@ impl<'p> Editor<'_, 'p> {
 }
 
 /// The table, unless it is a bag.
-#[inline]
+#[inline(always)]
 fn open_set<'p>(cx: &'p Context, id: Term<'p>, default: Option<Term<'p>>) -> Result<Option<Open<'p>>> {
     let table = open(cx, id, Access::Write)?;
     if default.is_some_and(|default| !default.is_tuple()) {
@@ -67,7 +67,7 @@ fn open_set<'p>(cx: &'p Context, id: Term<'p>, default: Option<Term<'p>>) -> Res
 
 /// Runs `change` on the object of `key`, or else on `default`, which is then stored.
 /// `change` must check its arguments before it sets anything.
-#[inline]
+#[inline(always)]
 fn update<'p, T>(
     cx: &'p Context,
     table: &Table,
@@ -157,6 +157,23 @@ impl<'p> Increment<'p> {
     }
 }
 
+/// The usual update: one small integer is added to another. For any other it changes nothing.
+#[inline(always)]
+fn add_in_place<'p>(cx: &Context, table: &Table, key: Term, operation: Term) -> Option<Term<'p>> {
+    let key_index = table.settings.key_index;
+    let (index, by) = match operation.as_array() {
+        Some([position, by]) => {
+            (options::index(position).filter(|&index| index != key_index)?, by.as_small()?)
+        }
+        None => (key_index + 1, operation.as_small()?),
+    };
+    let (mut stripe, probe) = table.lock::<Writer>(cx, key).ok()?;
+    stripe.update(&probe, |row| {
+        let sum = Term::try_small(row.elements().get(index)?.as_small()? + by)?;
+        row.set_immediate(index, sum).then_some(sum)
+    })?
+}
+
 #[inline]
 fn count<'p>(
     cx: &'p Context,
@@ -166,6 +183,9 @@ fn count<'p>(
     default: Option<Term<'p>>,
 ) -> Result<Term<'p>> {
     let table = open_set(cx, id, default)?.ok_or_else(|| cx.badarg(atom!(table_type)))?;
+    if let Some(sum) = add_in_place(cx, &table, key, operations) {
+        return Ok(sum);
+    }
     let result = update(cx, &table, key, default, |editor| {
         if operations.is_tuple() {
             Increment::check(editor, operations)?.apply(editor)

@@ -98,9 +98,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             ("is_function", &[fun, arity]) if let Some(arity) = self.constant_arity(arity) => {
                 return self.boolean(|this, exit| this.test(Test::FunctionOf(arity), fun, exit));
             }
-            ("is_map_key", &[key, map]) if map.ty.kinds == Kinds::MAP => {
-                return self.boolean(|this, exit| _ = this.map_get(map, key, exit));
-            }
+            _ if let Some(result) = self.map_bif(bif, arguments, label) => return result,
             ("map_get", _) => (Op::MapGet { key_first: true }, Type::ANY),
             _ if *bif.name == ("maps", "get") => (Op::MapGet { key_first: true }, Type::ANY),
             ("length" | "size", _) => (Op::Native, ranges::SIZE),

@@ -1,12 +1,15 @@
 //! Building bitstrings, from `bs_create_bin` or from the instructions that OTP 24 wrote instead.
 
 use super::{Builder, Operands, Typed};
-use crate::ir::{Field, Op};
+use crate::ir::{Field, Op, Piece};
 use crate::{Environment, Helper, MAX_ARGUMENTS, NATIVE_REGISTERS, Native, ranges};
 use purlin_beam::Operand::{Label as To, List, Unsigned};
 use purlin_beam::{Instruction, Kinds, Opcode, Operand};
-use purlin_term::layout::field;
+use purlin_term::layout::{MAX_HEAP_BITS, field};
 use purlin_term::segment::{Segment, SegmentKind, Size};
+
+/// Longer runs of segments are left to the helper, so that code stays small.
+const MOST_PIECES: usize = 16;
 
 /// A segment with its value and size, as far as it has them.
 struct Part {
@@ -126,19 +129,11 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         Part { segment: Segment { kind, size, unit: shape.unit, little: shape.little, number: 0 }, operands }
     }
 
-    /// Short text is an integer, so that it can be built inline.
     fn text(&mut self, start: u64, bytes: u64) -> Option<Part> {
-        let text = self.module.strings.get(start as usize..)?.get(..bytes as usize)?;
-        let (kind, operands) = if (1..=Field::MAX_BITS / 8).contains(&bytes) {
-            let value = text.iter().fold(0, |value, &byte| value << 8 | i64::from(byte));
-            (SegmentKind::Integer, self.read_all(&[Operand::Integer(value)]))
-        } else {
-            (SegmentKind::Text(text.into()), Operands::new())
-        };
-        Some(Part {
-            segment: Segment { kind, size: Size::Fixed(bytes), unit: 8, little: false, number: 0 },
-            operands,
-        })
+        let kind =
+            SegmentKind::Text(self.module.strings.get(start as usize..)?.get(..bytes as usize)?.into());
+        let segment = Segment { kind, size: Size::Fixed(bytes), unit: 8, little: false, number: 0 };
+        Some(Part { segment, operands: Operands::new() })
     }
 
     fn construct(&mut self, mut parts: Vec<Part>, label: u32) -> Typed {
@@ -170,27 +165,51 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         )
     }
 
-    /// Integers that make one to eight whole bytes are packed in a register.
     fn inline_construction(&mut self, segments: &[Segment]) -> Option<Op> {
         let append = segments
             .first()
-            .is_some_and(|first| first.kind == SegmentKind::Append && 8 % first.unit.max(1) == 0);
-        let field_of = |segment: &Segment| {
-            let (SegmentKind::Integer, Size::Fixed(size)) = (&segment.kind, &segment.size) else {
-                return None;
-            };
-            let bits = u8::try_from(size * u64::from(segment.unit)).ok().filter(|&bits| bits > 0)?;
-            let little = segment.little && bits > 8;
-            (!little || bits.is_multiple_of(8)).then_some(Field { bits, signed: false, little })
-        };
-        let fields: Vec<_> = segments[append.into()..].iter().map(field_of).collect::<Option<_>>()?;
-        let bits: usize = fields.iter().map(|field| usize::from(field.bits)).sum();
-        if !(8..=64).contains(&bits) || !bits.is_multiple_of(8) {
+            .is_some_and(|first| first.kind == SegmentKind::Append && takes_any_binary(first));
+        let pieces = pieces_of(&segments[append.into()..])?;
+        let fixed: usize = pieces.iter().filter_map(Piece::bytes).sum();
+        if !(1..=MOST_PIECES).contains(&pieces.len()) || 8 * fixed > MAX_HEAP_BITS {
             return None;
         }
-        self.reserve(field::SLICE_WORDS);
-        let first = self.function.fields.len() as u32;
-        self.function.fields.extend(fields);
-        Some(Op::BuildFields { first, append })
+        // The last piece may write a word past the end.
+        self.reserve(field::HEAP_BYTES + MAX_HEAP_BITS / 64 + 1);
+        let op = Op::Build { first: self.function.pieces.len() as u32, count: pieces.len() as u16, append };
+        self.function.pieces.extend(pieces);
+        Some(op)
     }
+}
+
+fn takes_any_binary(segment: &Segment) -> bool {
+    segment.size == Size::All && 8 % segment.unit.max(1) == 0
+}
+
+/// `None` unless the segments fall into pieces of whole bytes.
+fn pieces_of(segments: &[Segment]) -> Option<Vec<Piece>> {
+    let (mut pieces, mut loose_bits) = (Vec::new(), 0);
+    for segment in segments {
+        let fixed = if let Size::Fixed(size) = segment.size { size * u64::from(segment.unit) } else { 0 };
+        match &segment.kind {
+            SegmentKind::Integer if (1..=64).contains(&fixed) => {
+                let field = Field { bits: fixed as u8, signed: false, little: segment.little && fixed > 8 };
+                let used = |fields: &[Field]| fields.iter().map(|field| u64::from(field.bits)).sum::<u64>();
+                match pieces.last_mut() {
+                    _ if field.little && !fixed.is_multiple_of(8) => return None,
+                    Some(Piece::Fields(fields)) if used(fields) + fixed <= 64 => fields.push(field),
+                    _ if loose_bits == 0 => pieces.push(Piece::Fields(smallvec::smallvec![field])),
+                    _ => return None,
+                }
+                loose_bits = (loose_bits + fixed) % 8;
+            }
+            _ if loose_bits != 0 => return None,
+            SegmentKind::Text(text) => pieces.extend(text.chunks(8).map(|chunk| Piece::Text(chunk.into()))),
+            SegmentKind::Float if fixed == 64 => pieces.push(Piece::Float { little: segment.little }),
+            SegmentKind::Binary if takes_any_binary(segment) => pieces.push(Piece::Binary),
+            SegmentKind::Utf8 if segment.size != Size::Dynamic => pieces.push(Piece::Utf8),
+            _ => return None,
+        }
+    }
+    (loose_bits == 0).then_some(pieces)
 }

@@ -225,12 +225,25 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
 
     /// `true` if `test` does not take its exit, else `false`.
     pub(super) fn boolean(&mut self, test: impl FnOnce(&mut Self, Exit)) -> Typed {
-        let join = self.new_block();
         let [no, yes] = [false, true].map(|value| self.constant(value));
-        let exit = Exit::Edge(self.edge(join, &[no.value]));
-        test(self, exit);
-        self.jump_to(join, &[yes.value]);
-        let result = self.define(Definition::Computed, yes.ty);
+        self.value_or(no, |this, exit| {
+            test(this, exit);
+            yes
+        })
+    }
+
+    /// What `compute` returns, or `otherwise` if it takes its exit, which must come before it allocates.
+    pub(super) fn value_or(
+        &mut self,
+        otherwise: Typed,
+        compute: impl FnOnce(&mut Self, Exit) -> Typed,
+    ) -> Typed {
+        let (join, room) = (self.new_block(), self.state.room);
+        let exit = Exit::Edge(self.edge(join, &[otherwise.value]));
+        let computed = compute(self, exit);
+        self.state.room = self.state.room.min(room);
+        self.jump_to(join, &[computed.value]);
+        let result = self.define(Definition::Computed, ranges::join(computed.ty, otherwise.ty));
         self.start(join, &[result.value]);
         result
     }

@@ -353,7 +353,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             (CatchEnd, &[slot]) => {
                 self.state.set(slot, UNSET);
                 let (value, slow) = (self.read(x(0)), Some(Native::Helper(Helper::Caught)));
-                let value = self.compute(Op::OrSlow, &[value], Exit::None, slow, Type::ANY);
+                let value = self.compute(Op::OrSlow, &[value], Exit::Raise(None), slow, Type::ANY);
                 self.write(x(0), value);
             }
             (Raise, _) => {

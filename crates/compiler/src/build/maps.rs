@@ -1,11 +1,12 @@
 //! Matching and building maps.
 
 use super::{Builder, Operands, Typed};
-use crate::{Environment, Helper, MAX_ARGUMENTS, NATIVE_REGISTERS, ranges};
+use crate::ir::{Exit, Op, Test};
+use crate::{BifName, Environment, Helper, MAX_ARGUMENTS, NATIVE_REGISTERS, Native, ranges};
 use purlin_beam::Operand::{Label as To, List};
 use purlin_beam::{Kinds, Opcode, Operand, Type};
-use purlin_term::Term;
 use purlin_term::layout::{Kind, MAX_FLAT_MAP, TAG_MAP};
+use purlin_term::{Atom, Term};
 
 const MAP: Type = ranges::of_kinds(Kinds::MAP);
 
@@ -45,14 +46,50 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         pairs.chunks(most).fold(map, |map, pairs| match (pairs, exact) {
             (&[key, value], false) => self.run_helper(Helper::MapPut, &[map, key, value], MAP),
             (&[key, value], true) => self.call_helper(Helper::MapUpdate, &[map, key, value], label, MAP),
-            (_, false) => {
-                let operands = self.counted(&[map], pairs);
-                self.run_helper(Helper::MapPutAll, &operands, MAP)
+            _ => {
+                let helper = if exact { Helper::MapUpdateAll } else { Helper::MapPutAll };
+                let mut keys = pairs.iter().step_by(2).map(|&key| self.term_of(key));
+                let is_inline =
+                    pairs.len() / 2 <= MAX_FLAT_MAP && keys.all(|key| key.is_some_and(Term::is_immediate));
+                if is_inline {
+                    self.reserve(2 + MAX_FLAT_MAP);
+                }
+                let (operands, exit) =
+                    (self.counted(&[map], pairs), if exact { self.failure(label) } else { Exit::None });
+                let op = if is_inline { Op::MapReplace } else { Op::Native };
+                self.compute(op, &operands, exit, Some(Native::Helper(helper)), MAP)
             }
-            (_, true) => {
-                let operands = self.counted(&[map], pairs);
-                self.call_helper(Helper::MapUpdateAll, &operands, label, MAP)
+        })
+    }
+
+    /// The BIFs of `maps` that do what an instruction does, once their last argument is known to be a map.
+    pub(super) fn map_bif(&mut self, bif: BifName, arguments: &[Typed], label: u32) -> Option<Typed> {
+        let (&map, ("maps", name @ ("find" | "put" | "is_key")) | ("erlang", name @ "is_map_key")) =
+            (arguments.last()?, *bif.name)
+        else {
+            return None;
+        };
+        if map.ty.kinds != Kinds::MAP {
+            self.or_else(
+                |this, exit| this.test(Test::Map, map, exit),
+                |this| {
+                    let exit = this.failure(label);
+                    this.emit(Op::Native, arguments, exit, Some(Native::Bif(bif)));
+                    this.terminate(Op::Unreachable, &[], Exit::None);
+                },
+            );
+        }
+        let key = arguments[0];
+        Some(match name {
+            "put" => self.update_map(map, &arguments[..2], false, 0),
+            "find" => {
+                let [ok, error] = [Atom::OK, Atom::ERROR].map(|atom| self.constant(atom));
+                self.value_or(error, |this, exit| {
+                    let value = this.map_get(map, key, exit);
+                    this.tuple(&[ok, value])
+                })
             }
+            _ => self.boolean(|this, exit| _ = this.map_get(map, key, exit)),
         })
     }
 

@@ -1,4 +1,4 @@
-//! Matching bitstrings. Short fixed-size fields are read inline, and the rest by helpers.
+//! Matching bitstrings. Slices and short fixed-size fields are read inline, and the rest by helpers.
 
 use super::{Builder, Typed, offset};
 use crate::ir::{Comparison, Exit, Field, Op};
@@ -11,6 +11,15 @@ use purlin_term::layout::{TAG_BOXED, field};
 const BITS: Type = ranges::of_kinds(Kinds::BITSTRING);
 /// Larger sizes go to the helpers, so that every offset fits in an instruction.
 const INLINE_LIMIT: u64 = 1 << 24;
+
+/// What a segment is read as.
+#[derive(Clone, Copy)]
+enum Read {
+    Integer,
+    Float,
+    Bits,
+    Nothing,
+}
 
 /// A run of commands on one match, which advances it only when it must.
 struct Cursor {
@@ -68,18 +77,18 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             }
             (BsGetTail, &[context, target, _]) => {
                 let context = self.read(context);
-                (target, self.run_helper(Helper::GetTail, &[context], BITS))
+                (target, self.rest(context))
             }
             (
                 BsGetInteger2 | BsGetFloat2 | BsGetBinary2,
                 &[To(label), context, _, size, unit, flags, target],
             ) => {
-                let helper = match opcode {
-                    BsGetInteger2 => Helper::GetInteger,
-                    BsGetFloat2 => Helper::GetFloat,
-                    _ => Helper::GetBits,
+                let read = match opcode {
+                    BsGetInteger2 => Read::Integer,
+                    BsGetFloat2 => Read::Float,
+                    _ => Read::Bits,
                 };
-                (target, self.sized_segment(helper, label, context, size, unit, flags))
+                (target, self.sized_segment(read, label, context, size, unit, flags))
             }
             (BsGetUtf8 | BsGetUtf16 | BsGetUtf32, &[To(label), context, _, flags, target]) => {
                 (target, self.character(opcode, label, context, flags))
@@ -98,7 +107,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 self.emit(Op::Store(offset(TAG_BOXED, field::BIT_SIZE as u64)), &operands, Exit::None, None);
             }
             (BsSkipBits2, &[To(label), context, size, unit, flags]) => {
-                self.sized_segment(Helper::SkipBits, label, context, size, unit, flags);
+                self.sized_segment(Read::Nothing, label, context, size, unit, flags);
             }
             (BsSkipUtf8 | BsSkipUtf16 | BsSkipUtf32, &[To(label), context, _, flags]) => {
                 self.character(opcode, label, context, flags);
@@ -160,7 +169,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 rest
             }
             ("skip", &[Unsigned(bits), ref rest @ ..]) => {
-                self.fixed_segment(cursor, Helper::SkipBits, bits, SegmentShape::unpack(0));
+                self.fixed_segment(cursor, Read::Nothing, bits, SegmentShape::unpack(0));
                 rest
             }
             ("=:=", &[_, Unsigned(bits), Unsigned(value), ref rest @ ..]) => {
@@ -172,16 +181,16 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             }
             ("integer" | "binary", &[_, flags, Unsigned(size), unit, target, ref rest @ ..]) => {
                 let shape = self.shape(unit, flags);
-                let helper = if name == "integer" { Helper::GetInteger } else { Helper::GetBits };
+                let read = if name == "integer" { Read::Integer } else { Read::Bits };
                 results.push((
                     target,
-                    self.fixed_segment(cursor, helper, size.saturating_mul(shape.unit.into()), shape),
+                    self.fixed_segment(cursor, read, size.saturating_mul(shape.unit.into()), shape),
                 ));
                 rest
             }
             ("get_tail", &[_, _, target, ref rest @ ..]) => {
                 self.advance(cursor);
-                results.push((target, self.run_helper(Helper::GetTail, &[cursor.context], BITS)));
+                results.push((target, self.rest(cursor.context)));
                 rest
             }
             _ => return None,
@@ -222,27 +231,21 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     }
 
     fn expect(&mut self, cursor: &mut Cursor, bits: u64, value: u64) {
-        let found = self.fixed_segment(cursor, Helper::GetInteger, bits, SegmentShape::unpack(0));
+        let found = self.fixed_segment(cursor, Read::Integer, bits, SegmentShape::unpack(0));
         let (expected, exit) = (self.read(Operand::Integer(value as i64)), self.failure(cursor.label));
         self.compare(Comparison::Same, found, expected, exit);
     }
 
     /// A segment of `bits` that are known to be there.
-    fn fixed_segment(
-        &mut self,
-        cursor: &mut Cursor,
-        helper: Helper,
-        bits: u64,
-        shape: SegmentShape,
-    ) -> Typed {
+    fn fixed_segment(&mut self, cursor: &mut Cursor, read: Read, bits: u64, shape: SegmentShape) -> Typed {
         let near = bits.saturating_add(cursor.offset) <= INLINE_LIMIT;
         let little = shape.little && bits > 8;
-        match helper {
-            Helper::SkipBits if near => {
+        match read {
+            Read::Nothing if near => {
                 cursor.offset += bits;
                 cursor.context
             }
-            Helper::GetInteger
+            Read::Integer
                 if near && (1..=Field::MAX_BITS).contains(&bits) && (!little || bits.is_multiple_of(8)) =>
             {
                 let field = Field { bits: bits as u8, signed: shape.signed, little };
@@ -254,19 +257,39 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             _ => {
                 self.advance(cursor);
                 let size = self.read(Unsigned(bits));
-                self.segment_helper(cursor, helper, size, SegmentShape { unit: 1, ..shape })
+                self.variable_segment(cursor, read, size, SegmentShape { unit: 1, ..shape })
             }
         }
     }
 
-    fn segment_helper(&mut self, cursor: &Cursor, helper: Helper, size: Typed, shape: SegmentShape) -> Typed {
+    fn variable_segment(&mut self, cursor: &Cursor, read: Read, size: Typed, shape: SegmentShape) -> Typed {
+        let helper = match read {
+            Read::Integer => Helper::GetInteger,
+            Read::Float => Helper::GetFloat,
+            Read::Bits | Read::Nothing => {
+                self.reserve(field::SLICE_WORDS);
+                let exit = self.failure(cursor.label);
+                return self.compute(
+                    Op::Take { unit: shape.unit },
+                    &[cursor.context, size],
+                    exit,
+                    None,
+                    BITS,
+                );
+            }
+        };
         let shape = self.constant(Term::small(shape.pack()));
         self.call_helper(helper, &[cursor.context, size, shape], cursor.label, Type::ANY)
     }
 
+    fn rest(&mut self, context: Typed) -> Typed {
+        self.reserve(field::SLICE_WORDS);
+        self.pure(Op::Rest, &[context], BITS)
+    }
+
     fn sized_segment(
         &mut self,
-        helper: Helper,
+        read: Read,
         label: u32,
         context: Operand,
         size: Operand,
@@ -277,17 +300,17 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         if self.name_of(size) == "all" {
             self.ensure_at_least(&mut cursor, 0, shape.unit.into());
             let left = self.load(cursor.context, TAG_BOXED, field::BIT_SIZE as u64);
-            return self.segment_helper(&cursor, helper, left, SegmentShape { unit: 1, ..shape });
+            return self.variable_segment(&cursor, read, left, SegmentShape { unit: 1, ..shape });
         }
-        if let (Helper::GetInteger | Helper::SkipBits, Operand::Integer(size @ 0..4096)) = (helper, size) {
+        if let (Read::Integer | Read::Nothing, Operand::Integer(size @ 0..4096)) = (read, size) {
             let bits = size as u64 * u64::from(shape.unit);
             self.ensure_at_least(&mut cursor, bits, 1);
-            let value = self.fixed_segment(&mut cursor, helper, bits, shape);
+            let value = self.fixed_segment(&mut cursor, read, bits, shape);
             self.advance(&mut cursor);
             return value;
         }
         let size = self.read(size);
-        self.segment_helper(&cursor, helper, size, shape)
+        self.variable_segment(&cursor, read, size, shape)
     }
 
     fn character(&mut self, opcode: Opcode, label: u32, context: Operand, flags: Operand) -> Typed {
@@ -298,6 +321,8 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         };
         let shape = self.shape(Operand::Nil, flags);
         let operands = [self.read(context), self.constant(Term::small(shape.pack()))];
-        self.call_helper(helper, &operands, label, ranges::between(0, char::MAX as i64))
+        let (op, exit) =
+            (if helper == Helper::GetUtf8 { Op::TakeUtf8 } else { Op::Native }, self.failure(label));
+        self.compute(op, &operands, exit, Some(Native::Helper(helper)), ranges::between(0, char::MAX as i64))
     }
 }

@@ -232,6 +232,11 @@ impl Assembler {
         self.encode(Width::Qword, &[0x89], from.0, to);
     }
 
+    /// `from` is one of the first four registers.
+    pub fn store_byte(&mut self, to: Rm, from: Reg) {
+        self.encode(Width::Byte, &[0x88], from.0, to);
+    }
+
     /// Leaves the flags alone.
     pub fn mov_constant(&mut self, to: Reg, value: u64) {
         if let Ok(value) = u32::try_from(value) {

@@ -1,9 +1,8 @@
-//! Inline matching and building of bitstrings. Sizes and bit addresses are small integers throughout.
+//! Inline matching of bitstrings. Sizes and bit addresses are small integers throughout.
 
 use super::branches::test_kind;
 use super::objects::claim;
 use super::*;
-use crate::NATIVE_REGISTERS;
 use crate::ir::Field;
 use purlin_term::layout::field::*;
 use purlin_term::layout::{Kind, TAG_BITS, TAG_BOXED, TAG_SMALL};
@@ -114,68 +113,61 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.a.shift(Shift::Left, value, TAG_BITS);
     }
 
-    pub(super) fn build_fields(&mut self, site: &Rc<Site>, first: u32, append: bool) {
-        let (slow, values) = (self.slow_path(site), &site.operands[NATIVE_REGISTERS + usize::from(append)..]);
-        let mut bits = 0;
-        // Each field is moved to the top of RAX and then down to its place in RDX.
-        for (&(source, known), field) in values.iter().zip(&self.function.fields[first as usize..]) {
-            self.load(RAX, source);
-            if !known.small {
-                require_tag(&mut self.a, RAX, TAG_SMALL, RAX, slow);
-            }
-            let spare = 64 - u32::from(field.bits);
-            self.a.shift(Shift::RightSigned, RAX, TAG_BITS);
-            if field.little {
-                self.a.swap_bytes(RAX);
-                self.a.shift(Shift::Right, RAX, spare);
-            }
-            self.a.shift(Shift::Left, RAX, spare);
-            self.a.shift(Shift::Right, RAX, bits);
-            if bits == 0 {
-                self.a.mov(RDX, RAX);
-            } else {
-                self.a.alu(Alu::Or, Qword, RDX, RAX);
-            }
-            bits += u32::from(field.bits);
+    pub(super) fn take_bits(&mut self, site: &Site, unit: u16) {
+        let (context, fail) = (self.register(site.source(0), RDX), site.failure());
+        self.load(RCX, site.source(1));
+        if !site.known(1).small {
+            require_tag(&mut self.a, RCX, TAG_SMALL, RAX, fail);
         }
-        self.a.swap_bytes(RDX);
-        if append {
-            return self.append_word(site, bits, slow);
+        if unit != 1 {
+            self.a.multiply_constant(RCX, RCX, unit.into());
+            self.a.jump_if(If::Overflow, fail);
         }
-        self.store(HEAP.at(0), Source::Constant(Kind::HeapBits.header(2)));
-        self.a.store_constant(field_of(HEAP, 0, BIT_SIZE), tagged(bits));
-        self.a.store(field_of(HEAP, 0, HEAP_BYTES), RDX);
-        claim(&mut self.a, site.target(), TAG_BOXED, 3);
+        // A negative size reads as a huge one.
+        self.a.mov(RAX, word_of(context, BIT_SIZE));
+        self.a.alu(Alu::Sub, Qword, RAX, RCX);
+        self.a.jump_if(If::Below, fail);
+        self.a.store(word_of(context, BIT_SIZE), RAX);
+        if site.result.is_some() {
+            self.a.store(field_of(HEAP, 0, BIT_SIZE), RCX);
+            self.a.mov(RCX, word_of(context, SLICE_END));
+            self.a.alu(Alu::Sub, Qword, RCX, RAX);
+            finish_slice(&mut self.a, site.target(), RCX, context);
+        }
     }
 
-    /// `Heap::append` for the first `bits` in `RDX`. It writes eight bytes, for which buffers are padded.
-    fn append_word(&mut self, site: &Site, bits: u32, slow: Label) {
-        self.a.bits_to_float(XMM0, RDX);
-        let base = self.register(site.source(NATIVE_REGISTERS), RCX);
-        let a = &mut self.a;
-        require_tag(a, base, TAG_BOXED, RAX, slow);
-        test_kind(a, base, Kind::Slice);
-        a.jump_if(If::NotEqual, slow);
-        a.mov(RAX, word_of(base, SLICE_END));
-        a.mov(RDX, word_of(base, BIT_SIZE));
-        a.alu(Alu::Or, Dword, RDX, RAX);
-        a.test_byte(RDX, WITHIN_BYTE);
-        a.jump_if(If::NotEqual, slow);
-        a.mov(RDX, word_of(base, SLICE_OWNER));
-        a.alu(Alu::Cmp, Qword, RAX, word_of(RDX, BUFFER_FILLED));
-        a.jump_if(If::NotEqual, slow);
-        a.alu_constant(Alu::Add, Qword, RAX, tagged(bits));
-        a.alu(Alu::Cmp, Qword, RAX, word_of(RDX, BUFFER_LIMIT));
-        a.jump_if(If::Above, slow);
-        a.store(word_of(RDX, BUFFER_FILLED), RAX);
-        a.store_constant(HEAP.at(0), Kind::Slice.header(SLICE_WORDS - 1) as i32);
-        a.store(field_of(HEAP, 0, SLICE_END), RAX);
-        a.store(field_of(HEAP, 0, SLICE_OWNER), RDX);
-        a.shift(Shift::Right, RAX, BYTE_SHIFT);
-        a.sse(Sse::STORE, XMM0, RAX.at(-(bits as i32) / 8));
-        a.mov(RAX, word_of(base, BIT_SIZE));
-        a.alu_constant(Alu::Add, Qword, RAX, tagged(bits));
-        a.store(field_of(HEAP, 0, BIT_SIZE), RAX);
-        claim(a, site.target(), TAG_BOXED, SLICE_WORDS);
+    pub(super) fn rest(&mut self, site: &Site) {
+        let context = self.register(site.source(0), RDX);
+        self.a.mov(RAX, word_of(context, BIT_SIZE));
+        self.a.store(field_of(HEAP, 0, BIT_SIZE), RAX);
+        self.a.mov(RCX, word_of(context, SLICE_END));
+        finish_slice(&mut self.a, site.target(), RCX, context);
     }
+
+    /// A character of one aligned byte.
+    pub(super) fn take_utf8(&mut self, site: &Rc<Site>) {
+        let (slow, context) = (self.slow_path(site), self.register(site.source(0), RDX));
+        let a = &mut self.a;
+        a.alu_constant(Alu::Cmp, Qword, word_of(context, BIT_SIZE), tagged(8));
+        a.jump_if(If::Below, slow);
+        position(a, RAX, context);
+        a.test_byte(RAX, WITHIN_BYTE);
+        a.jump_if(If::NotEqual, slow);
+        a.shift(Shift::Right, RAX, BYTE_SHIFT);
+        a.load(Byte, RAX, RAX.at(0));
+        a.test_byte(RAX, 0x80);
+        a.jump_if(If::NotEqual, slow);
+        a.alu_constant(Alu::Sub, Qword, word_of(context, BIT_SIZE), tagged(8));
+        a.shift(Shift::Left, RAX, TAG_BITS);
+        a.mov(site.target(), RAX);
+    }
+}
+
+/// Makes a slice at the heap's top, where its size is already, with the owner of `sibling`. Uses `RAX`.
+pub fn finish_slice(a: &mut Assembler, target: Reg, end: Reg, sibling: Reg) {
+    a.store_constant(HEAP.at(0), Kind::Slice.header(SLICE_WORDS - 1) as i32);
+    a.store(field_of(HEAP, 0, SLICE_END), end);
+    a.mov(RAX, word_of(sibling, SLICE_OWNER));
+    a.store(field_of(HEAP, 0, SLICE_OWNER), RAX);
+    claim(a, target, TAG_BOXED, SLICE_WORDS);
 }

@@ -167,7 +167,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
         let slow = move |this: &mut Self| {
             this.later(move |this| {
                 this.native(&deep);
-                this.a.test(RAX);
+                this.a.test_byte(RAX, 0xFF);
                 this.a.jump_if(fails, deep.failure());
                 this.a.jump(deep.done);
             })

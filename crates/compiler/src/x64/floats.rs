@@ -18,9 +18,14 @@ pub fn instruction_for(op: FloatOp) -> Sse {
 /// Unpacks the immediate float `term`. Uses `scratch`.
 pub fn untag(a: &mut Assembler, layout: ContextLayout, to: Xmm, term: Reg, scratch: Reg) {
     a.mov(scratch, term);
-    a.shift(Shift::RotateRight, scratch, FLOAT_ROTATION);
-    a.alu(Alu::Sub, Qword, scratch, CONTEXT.at(layout.float_bias));
+    untag_bits(a, layout, scratch);
     a.bits_to_float(to, scratch);
+}
+
+/// Turns an immediate float into its IEEE bits.
+pub fn untag_bits(a: &mut Assembler, layout: ContextLayout, term: Reg) {
+    a.shift(Shift::RotateRight, term, FLOAT_ROTATION);
+    a.alu(Alu::Sub, Qword, term, CONTEXT.at(layout.float_bias));
 }
 
 /// Packs `value` into `to`, which is an immediate float only if it then has the tag.

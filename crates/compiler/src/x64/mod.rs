@@ -12,7 +12,9 @@ mod assembler;
 mod bitstrings;
 mod branches;
 mod calls;
+mod construction;
 mod floats;
+mod maps;
 mod objects;
 mod shortcuts;
 pub mod stubs;
@@ -247,6 +249,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
             Op::Arithmetic(op) => self.arithmetic(&site, op),
             Op::Inline(op) => self.inline(&site, op),
             Op::MapGet { key_first } => self.map_get(&site, key_first),
+            Op::MapReplace => self.map_replace(&site),
             Op::Unbox => self.unbox(&site),
             Op::Box => self.box_float(&site),
             Op::Float(op) => self.float_arithmetic(&site, op),
@@ -260,7 +263,12 @@ impl<'a, 'm> Emitter<'a, 'm> {
             Op::HasExactly(bits) => self.has_exactly(&site, bits),
             Op::ReadField { offset, field } => self.read_field(&site, offset, field),
             Op::Advance(bits) => self.advance(&site, bits),
-            Op::BuildFields { first, append } => self.build_fields(&site, first, append),
+            Op::Take { unit } => self.take_bits(&site, unit),
+            Op::Rest => self.rest(&site),
+            Op::TakeUtf8 => self.take_utf8(&site),
+            Op::Build { first, count, append } => {
+                self.build(&site, &self.function.pieces[first as usize..][..count.into()], append)
+            }
             Op::Call { target, .. } => self.call(&site, target),
             op => unreachable!("{op:?} has no site"),
         }

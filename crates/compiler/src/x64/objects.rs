@@ -1,6 +1,6 @@
-//! Making and reading tuples, lists, funs and maps.
+//! Making and reading tuples, lists and funs.
 
-use super::branches::{TRUTH_BIT, is_immediate, require_bitstring};
+use super::branches::{TRUTH_BIT, require_bitstring};
 use super::*;
 use crate::ir::Inline;
 use purlin_beam::Kinds;
@@ -81,42 +81,6 @@ impl<'a, 'm> Emitter<'a, 'm> {
             self.store(field_of(HEAP, 0, index), value);
         }
         claim(&mut self.a, site.target(), TAG_TUPLE, words);
-    }
-
-    /// Searches a flat map for an immediate key. All else is slow.
-    pub(super) fn map_get(&mut self, site: &Rc<Site>, key_first: bool) {
-        let (map_at, key_at) = (usize::from(key_first), usize::from(!key_first));
-        let (key, known_key) = site.operands[key_at];
-        let sure = is_immediate((key, known_key));
-        if !sure && (short(key).is_some() || known_key.is(Kinds::BITSTRING | Kinds::TUPLE | Kinds::CONS)) {
-            return self.native_with_result(site);
-        }
-        let (slow, missing) = (self.slow_path(site), site.fail);
-        let map = self.register(site.source(map_at), RAX);
-        if !site.known(map_at).is(Kinds::MAP) {
-            require_tag(&mut self.a, map, TAG_MAP, RCX, slow);
-        }
-        let key = short(key).ok_or_else(|| self.register(key, RDX));
-        if let (Err(key), false) = (key, sure) {
-            self.a.test_byte(key, POINTER_BIT as u8);
-            self.a.jump_if(If::NotEqual, slow);
-        }
-        // A trie has its size, which is no pointer, where a flat map has its keys.
-        self.a.mov(RAX, field_of(map, TAG_MAP, 1));
-        self.a.test_byte(RAX, POINTER_BIT as u8);
-        self.a.jump_if(If::Equal, slow);
-        self.a.load(Dword, RCX, arity_of(RAX));
-        let next = self.a.here();
-        self.a.alu_constant(Alu::Sub, Dword, RCX, 1);
-        self.a.jump_if(If::Below, missing.unwrap_or(slow));
-        let candidate = RAX.indexed(RCX, 3, 8 - TAG_TUPLE as i32);
-        match key {
-            Ok(key) => self.a.alu_constant(Alu::Cmp, Qword, candidate, key),
-            Err(key) => self.a.alu_memory(Alu::Cmp, candidate, key),
-        }
-        self.a.jump_if(If::NotEqual, next);
-        let map = self.register(site.source(map_at), RAX);
-        self.a.mov(site.target(), map.indexed(RCX, 3, 16 - TAG_MAP as i32));
     }
 
     /// The operand, checked to have this tag unless it is known to be of these kinds.

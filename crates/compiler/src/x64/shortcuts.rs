@@ -5,8 +5,8 @@ use super::bitstrings::{BYTE_SHIFT, WITHIN_BYTE, position, tagged, word_of};
 use super::branches::{require_bitstring, test_kind};
 use super::objects::{arity_of, claim};
 use super::*;
-use crate::Helper;
 use crate::ir::FloatOp;
+use crate::{Helper, SegmentShape};
 use purlin_term::Atom;
 use purlin_term::layout::field::*;
 use purlin_term::layout::*;
@@ -14,7 +14,7 @@ use purlin_term::layout::*;
 pub fn emit(a: &mut Assembler, layout: ContextLayout, native: Native, general: Label) {
     match native {
         Native::Helper(Helper::StartMatch) => start_match(a, general),
-        Native::Helper(Helper::GetUtf8) => ascii(a, general),
+        Native::Helper(Helper::GetInteger) => whole_word(a, general),
         Native::Helper(Helper::Order) => order(a, layout, general),
         Native::Helper(Helper::Differ) => differ(a, general),
         Native::Helper(Helper::MapPut | Helper::MapUpdate) => replace_value(a, layout, general),
@@ -62,9 +62,18 @@ fn first_difference(a: &mut Assembler, same: Label) {
     a.mov(RDX, field_of(RDX, TAG_TUPLE, 0));
 }
 
-/// Tuples that are the same word for word, or that first differ at an immediate.
+/// Bitstrings of different sizes, and tuples that are the same word for word or first differ at an
+/// immediate. Both arguments have the same tag.
 fn differ(a: &mut Assembler, general: Label) {
-    require_tag(a, RAX, TAG_TUPLE, RCX, general);
+    test_tag(a, RAX, TAG_TUPLE, RCX);
+    let tuples = a.hop_if(If::Equal);
+    require_bitstring(a, RAX, RCX, general);
+    // Any boxed object has a second word, and one of another kind differs whatever that holds.
+    a.mov(RCX, word_of(RAX, BIT_SIZE));
+    a.alu(Alu::Cmp, Qword, RCX, word_of(RDX, BIT_SIZE));
+    a.jump_if(If::Equal, general);
+    a.ret();
+    a.land(tuples);
     keeping_arguments(a, |a, given_up| {
         let same = a.label();
         first_difference(a, same);
@@ -230,18 +239,30 @@ fn start_match(a: &mut Assembler, general: Label) {
     a.ret();
 }
 
-/// A UTF-8 character of one aligned byte.
-fn ascii(a: &mut Assembler, general: Label) {
-    a.alu_constant(Alu::Cmp, Qword, word_of(RAX, BIT_SIZE), tagged(8));
-    a.jump_if(If::Below, general);
-    position(a, RCX, RAX);
-    a.test_byte(RCX, WITHIN_BYTE);
+/// An aligned big-endian integer of 64 bits that is small and not negative.
+fn whole_word(a: &mut Assembler, general: Label) {
+    let big_endian = |signed| tagged(SegmentShape { unit: 1, signed, little: false }.pack() as u32);
+    a.alu_constant(Alu::Cmp, Qword, RDX, tagged(64));
     a.jump_if(If::NotEqual, general);
-    a.shift(Shift::Right, RCX, BYTE_SHIFT);
-    a.load(Byte, RCX, RCX.at(0));
-    a.test_byte(RCX, 0x80);
+    a.alu_constant(Alu::Cmp, Dword, RCX, big_endian(false));
+    let unsigned = a.hop_if(If::Equal);
+    a.alu_constant(Alu::Cmp, Dword, RCX, big_endian(true));
     a.jump_if(If::NotEqual, general);
-    a.alu_constant(Alu::Sub, Qword, word_of(RAX, BIT_SIZE), tagged(8));
-    a.multiply_constant(RAX, RCX, tagged(1));
+    a.land(unsigned);
+    a.alu(Alu::Cmp, Qword, RDX, word_of(RAX, BIT_SIZE));
+    a.jump_if(If::Above, general);
+    position(a, RDX, RAX);
+    a.test_byte(RDX, WITHIN_BYTE);
+    let unaligned = a.hop_if(If::NotEqual);
+    a.shift(Shift::Right, RDX, BYTE_SHIFT);
+    a.mov(RDX, RDX.at(0));
+    a.test_byte(RDX, !(0xFF >> (TAG_BITS + 1)));
+    let large = a.hop_if(If::NotEqual);
+    a.alu_constant(Alu::Sub, Qword, word_of(RAX, BIT_SIZE), tagged(64));
+    a.swap_bytes(RDX);
+    a.multiply_constant(RAX, RDX, tagged(1));
     a.ret();
+    a.land(unaligned);
+    a.land(large);
+    a.mov_constant(RDX, tagged(64) as u64);
 }

@@ -1,7 +1,7 @@
 //! The machine code between compiled Erlang and Rust. Rust always runs on the thread's own stack.
 
 use super::*;
-use crate::{FLOAT_REGISTERS, Registers};
+use crate::{FLOAT_REGISTERS, Registers, Routine};
 use purlin_term::layout::NONE;
 use std::mem::offset_of;
 
@@ -108,6 +108,10 @@ pub fn leave(layout: ContextLayout) -> Compiled {
 /// Goes on at the return address on top of the stack.
 pub fn return_to_caller() -> Compiled {
     assemble(Assembler::ret)
+}
+
+pub fn routine(layout: ContextLayout, routine: Routine) -> Compiled {
+    assemble(|a| super::construction::routine(a, layout, routine))
 }
 
 /// Where the displacement of a `detour` is.

@@ -5,7 +5,7 @@ use super::{Foreign, ForeignLibrary, Instance, Mfa};
 use crate::machine::{Blob, Origin};
 use crate::{Context, Node};
 use hashbrown::{HashMap, HashSet};
-use purlin_compiler::{Callable, ContextLayout, Environment, Gate, Native, stubs};
+use purlin_compiler::{Callable, ContextLayout, Environment, Gate, Native, Routine, stubs};
 use purlin_term::segment::Segment;
 use purlin_term::{Atom, Error, Heap, Result, Term, atom};
 use std::io::Write;
@@ -240,6 +240,10 @@ impl<'m> Environment<'m> for Linker<'m, '_> {
 
     fn gate(&self, gate: Gate) -> usize {
         self.node.machine.gate(gate)
+    }
+
+    fn routine(&self, routine: Routine) -> usize {
+        self.node.machine.routines[routine as usize]
     }
 
     fn module_token(&self) -> usize {

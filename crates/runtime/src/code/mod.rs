@@ -16,8 +16,9 @@ pub use instance::{Instance, LoadError};
 pub(crate) use versions::Link;
 pub use versions::{Purge, Refusal};
 
+use crate::read_mostly::Lock;
 use hashbrown::HashMap;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use purlin_term::{Atom, Callee, Heap, IntoTerm, Lambda, Term};
 use std::fmt;
 
@@ -32,9 +33,9 @@ pub struct Mfa {
 /// A subnode's code.
 #[derive(Default)]
 pub(crate) struct Code {
-    exports: RwLock<HashMap<Mfa, &'static Callee>>,
+    exports: Lock<HashMap<Mfa, &'static Callee>>,
     lambdas: Mutex<HashMap<(Atom, Lambda, u8), &'static Callee>>,
-    modules: RwLock<HashMap<Atom, versions::Versions>>,
+    modules: Lock<HashMap<Atom, versions::Versions>>,
 }
 
 impl fmt::Display for Mfa {

@@ -8,29 +8,30 @@ use purlin_term::{Host, Term, Word, atom};
 impl Context {
     /// Goes to the innermost handler with class, reason and raw stack trace as arguments, or ends the
     /// process.
+    #[inline]
     pub(super) fn unwind(&mut self, class: Class, reason: Word, top: Top) -> usize {
         self.thread.exceptions.add(1);
-        let found =
-            self.frames().find_map(|frame| Some((frame.record.handler(frame.return_address)?, frame.depth)));
-        let Some((handler, depth)) = found else {
-            let reason = Stored::new(self.uncaught(class, self.rooted(reason), top));
+        let (trace, catcher) = self.raw_trace(class, top);
+        let Some((handler, depth)) = catcher else {
+            let reason = Stored::new(self.uncaught(class, self.rooted(reason), trace));
             let running = scheduler::exit(self, reason);
             return self.proceed(running);
         };
-        let exception = [Term::atom(class.atom()).word(), reason, self.raw_trace(class, top).word()];
+        let exception = [Term::atom(class.atom()).word(), reason, trace.word()];
         self.arguments.iter().zip(exception).for_each(|(place, word)| place.set(word));
         self.stack_pointer = self.body_mut().stack.unwind_to(depth);
         handler
     }
 
     /// The exit reason of a process that catches nothing.
-    fn uncaught<'p>(&'p self, class: Class, reason: Term<'p>, top: Top) -> Term<'p> {
+    #[cold]
+    fn uncaught<'p>(&'p self, class: Class, reason: Term<'p>, trace: Term<'p>) -> Term<'p> {
         let reason = match class {
             Class::Exit => return reason,
             Class::Error => reason,
             Class::Throw => self.term((atom!(nocatch), reason)),
         };
-        let reason = self.term((reason, self.stack_trace(self.raw_trace(class, top))));
+        let reason = self.term((reason, self.stack_trace(trace)));
         let name = Some(self.node().node_name().name).filter(|&name| name != atom!("nonode@nohost"));
         let format =
             format!("Error in process ~p {}with exit value:~n~p~n", name.map_or("", |_| "on node ~p "));

@@ -10,6 +10,7 @@ use std::cell::Cell;
 const BIF_ARGUMENTS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
 pub enum Class {
     Error,
     Exit,

@@ -23,7 +23,7 @@ use crate::scheduler::{self, Worker};
 use crate::{Config, Context, Node};
 use hashbrown::{HashMap, HashTable};
 use parking_lot::Mutex;
-use purlin_compiler::{ARGUMENT_REGISTERS, BifName, Compiled, Gate, Helper, Native, stubs};
+use purlin_compiler::{ARGUMENT_REGISTERS, BifName, Compiled, Gate, Helper, Native, Routine, stubs};
 use purlin_term::literal::LiteralArea;
 use purlin_term::{Atom, Callee, Term};
 use std::io;
@@ -87,6 +87,8 @@ pub(crate) struct Stubs {
 pub(crate) struct Machine {
     pub space: &'static CodeSpace,
     pub stubs: Stubs,
+    /// In the order of `Routine::ALL`.
+    pub routines: Box<[usize]>,
     bifs: HashMap<Mfa, BifName>,
     /// For each helper and then each BIF: one that returns on failure and one that raises.
     trampolines: Box<[[OnceLock<Option<usize>>; 2]]>,
@@ -125,6 +127,8 @@ impl Machine {
             call_traced_bif: gate("call_traced_bif", traced::call_bif, false)?,
             trace_frame: traced::install_frame(space).ok_or(io::ErrorKind::OutOfMemory)?,
         };
+        let routine = |&routine: &Routine| stub(&format!("{routine:?}"), stubs::routine(layout, routine));
+        let routines = Routine::ALL.iter().map(routine).collect::<Result<_, _>>()?;
         let names = DECLARED.iter().map(|bif| (bif.module, bif.function)).collect::<Vec<_>>().leak();
         let declared = (0..).zip(DECLARED.iter().zip(&*names));
         let bifs = declared.filter(|(_, (bif, _))| bif.is_in(config.release)).map(|(number, (bif, name))| {
@@ -135,6 +139,7 @@ impl Machine {
         Ok(Machine {
             space,
             stubs,
+            routines,
             bifs: bifs.collect(),
             trampolines: (0..Helper::COUNT + DECLARED.len()).map(|_| Default::default()).collect(),
             doors: DECLARED.iter().map(traced::Door::new).collect(),

@@ -221,6 +221,12 @@ impl Context {
         unsafe { self.body().stack.frames(&self.node().machine, self.stack_pointer) }
     }
 
+    /// The words beneath a frame, which stay as many for as long as its function runs.
+    #[inline]
+    pub(crate) fn height_of(&self, frame: &Frame) -> usize {
+        self.body().stack.used(frame.depth.pointer) - usize::from(frame.record.frame)
+    }
+
     /// As `frames`, without those that only tracing has put there.
     #[inline]
     pub(crate) fn calls(&self) -> impl Iterator<Item = Frame<'_>> {

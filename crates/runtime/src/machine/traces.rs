@@ -1,14 +1,16 @@
 //! Stack traces.
 //!
-//! Most are never looked at, so raising makes only a raw one: a tuple of the class, the entries that go
-//! first, the arguments and further location of the first frame, and four terms for each frame, or nils. It holds
-//! no address, so it outlives purged code.
+//! Most are never looked at, so raising makes only a raw one, and notes only the frames that it drops.
+//! A raw trace stays in the function that caught it, so the deeper frames are still there when it is used.
+//! It holds no address that is followed, so it outlives purged code.
 
 use super::failure::Top;
+use super::stack::{Depth, Frame};
 use super::{Class, Origin, Resume};
 use crate::Context;
-use crate::bif::Bif;
-use purlin_term::{Atom, ListBuilder, Term, Word, atom};
+use crate::bif::{Bif, DECLARED};
+use purlin_term::layout::SMALL_MAX;
+use purlin_term::{Atom, Term, Word, atom};
 use std::sync::atomic::Ordering::Relaxed;
 
 const ARITY_BITS: u32 = 8;
@@ -25,84 +27,151 @@ fn explainer(bif: &Bif) -> Option<Atom> {
     }
 }
 
-impl Context {
-    /// The stack trace entry of a call to a BIF that failed.
-    pub(super) fn bif_entry<'p>(
-        &'p self,
-        bif: &Bif,
-        arguments: Term<'p>,
-        cause: Option<Term<'p>>,
-    ) -> Term<'p> {
-        let location = explainer(bif).map(|module| {
-            let cause = cause.map(|cause| (atom!(cause), cause));
-            (atom!(error_info), self.map(cause.into_iter().chain([(atom!(module), module.into())])))
-        });
-        self.term((Atom::builtin(bif.module), Atom::builtin(bif.function), arguments, self.list(location)))
+/// The elements of a raw stack trace, after its class.
+#[derive(Clone, Copy)]
+struct Raw<'p> {
+    /// A list of entries, or `{Number, Arguments, Cause...}` for a BIF that failed.
+    first: Term<'p>,
+    /// What the newest frame shows in place of its arity unless it is an atom, and more of its location.
+    arguments: Term<'p>,
+    location: Term<'p>,
+    /// `{Newer, Module, Function, File, LineAndArity}` for the deepest frame so far, or nil.
+    deepest: Term<'p>,
+    /// How many more frames it has room for.
+    room: i64,
+    /// The frames that are left to note have fewer words beneath them than this.
+    height: i64,
+    last_return_address: i64,
+}
+
+impl<'p> Raw<'p> {
+    #[inline(always)]
+    fn of(term: Term<'p>) -> Option<Self> {
+        let [_, first, arguments, location, deepest, room, height, last] = term.as_array()?;
+        let (room, height, last_return_address) = (room.as_small()?, height.as_small()?, last.as_small()?);
+        Some(Raw { first, arguments, location, deepest, room, height, last_return_address })
     }
 
-    pub(super) fn raw_trace(&self, class: Class, top: Top) -> Term<'_> {
-        let mut depth = self.node().backtrace_depth.load(Relaxed).max(1);
-        let (mut entries, mut arguments, mut location) = (Term::NIL, Term::FALSE, Term::NIL);
-        match top {
-            Top::Raw(raw) => {
-                return match self.rooted(raw).as_tuple() {
-                    Some([former, rest @ ..]) if *former != class.atom() => {
-                        self.draft_tuple_from(&[&[class.atom().into()], rest]).finish()
-                    }
-                    _ => self.rooted(raw),
-                };
-            }
-            Top::Complete(list) => (entries, depth) = (self.rooted(list), 0),
-            Top::Caller { arguments: shown, location: more } => {
-                (arguments, location) = (self.rooted(shown), self.rooted(more))
-            }
-            Top::Entries(list) => (entries, depth) = (self.rooted(list), depth - 1),
-            Top::Bif { cause } => {
-                entries = self.list(self.failure.bif.get().map(|bif| {
-                    let passed = self.failure.arguments.iter().take(bif.arity.into());
-                    let passed = self.list(passed.map(|bits| self.rooted(Word::from_bits(bits.get()))));
-                    self.bif_entry(bif, passed, cause.map(|cause| self.rooted(cause)))
-                }));
-                depth -= 1;
-            }
+    #[inline(always)]
+    fn term(self, cx: &'p Context, class: Class) -> Term<'p> {
+        let [room, height, last] = [self.room, self.height, self.last_return_address].map(Term::small);
+        cx.tuple(&[
+            class.atom().into(),
+            self.first,
+            self.arguments,
+            self.location,
+            self.deepest,
+            room,
+            height,
+            last,
+        ])
+    }
+
+    #[inline(always)]
+    fn note(&mut self, cx: &'p Context, frame: &Frame) {
+        let (height, address) = (cx.height_of(frame) as i64, frame.return_address as i64);
+        if self.room == 0 || height >= self.height {
+            return;
         }
-        let mut raw = self.draft_tuple(4 + 4 * depth, Term::NIL);
-        let (head, places) = raw.split_at_mut(4);
-        head.copy_from_slice(&[class.atom().into(), entries, arguments, location]);
-        let mut previous = 0;
+        self.height = height;
         // A run of recursive calls from one place shows once.
-        let frames =
-            self.calls().filter(|frame| std::mem::replace(&mut previous, frame.return_address) != previous);
-        for (place, frame) in places.as_chunks_mut().0.iter_mut().zip(frames) {
+        if frame.return_address != cx.node().machine.stubs.trace_frame && address != self.last_return_address
+        {
             let Origin { mfa, file, line } = frame.record.origin;
             let numbers = Term::small(i64::from(line) << ARITY_BITS | i64::from(mfa.arity));
-            *place = [mfa.module.into(), mfa.function.into(), file, numbers];
+            self.deepest = cx.term((self.deepest, mfa.module, mfa.function, file, numbers));
+            (self.room, self.last_return_address) = (self.room - 1, address);
         }
-        raw.finish()
+    }
+}
+
+impl Context {
+    #[inline(always)]
+    fn begin_trace(&self, top: Top) -> Raw<'_> {
+        let room = self.node().backtrace_depth.load(Relaxed).max(1) as i64;
+        let (arguments, [first, location, deepest]) = (Term::FALSE, [Term::NIL; 3]);
+        let empty =
+            Raw { first, arguments, location, deepest, room, height: SMALL_MAX, last_return_address: 0 };
+        match top {
+            Top::Caller { arguments, location } => {
+                Raw { arguments: self.rooted(arguments), location: self.rooted(location), ..empty }
+            }
+            Top::Raw(raw) => Raw::of(self.rooted(raw)).unwrap_or(Raw { room: 0, ..empty }),
+            Top::Complete(list) => Raw { first: self.rooted(list), room: 0, ..empty },
+            Top::Entries(list) => Raw { first: self.rooted(list), room: room - 1, ..empty },
+            Top::Bif { cause } => Raw { first: self.failed_bif(cause), room: room - 1, ..empty },
+        }
+    }
+
+    fn failed_bif(&self, cause: Option<Word>) -> Term<'_> {
+        let Some(bif) = self.failure.bif.get() else { return Term::NIL };
+        let passed = self.failure.arguments.iter().take(bif.arity.into());
+        let passed = self.list(passed.map(|bits| self.rooted(Word::from_bits(bits.get()))));
+        let number = self.term(DECLARED.element_offset(bif).unwrap_or_default());
+        cause.map_or_else(
+            || self.term((number, passed)),
+            |cause| self.term((number, passed, self.rooted(cause))),
+        )
+    }
+
+    /// The stack trace entry for what `failed_bif` made.
+    fn bif_entry<'p>(&'p self, failed: Term<'p>) -> Option<Term<'p>> {
+        let [number, arguments, cause @ ..] = failed.as_tuple()? else { return None };
+        let bif = DECLARED.get(number.decode::<usize>().ok()?)?;
+        let location = explainer(bif).map(|module| {
+            let cause = cause.first().map(|&cause| (atom!(cause), cause));
+            (atom!(error_info), self.map(cause.into_iter().chain([(atom!(module), module.into())])))
+        });
+        Some(self.term((
+            Atom::builtin(bif.module),
+            Atom::builtin(bif.function),
+            arguments,
+            self.list(location),
+        )))
+    }
+
+    /// A raw stack trace. With it come the innermost handler and its frame, if any.
+    #[inline(always)]
+    pub(super) fn raw_trace(&self, class: Class, top: Top) -> (Term<'_>, Option<(usize, Depth)>) {
+        let mut raw = self.begin_trace(top);
+        let catcher = self.frames().find_map(
+            #[inline(always)]
+            |frame| {
+                raw.note(self, &frame);
+                Some((frame.record.handler(frame.return_address)?, frame.depth))
+            },
+        );
+        (raw.term(self, class), catcher)
     }
 
     /// The list that a raw stack trace stands for.
     pub(super) fn stack_trace<'p>(&'p self, raw: Term<'p>) -> Term<'p> {
-        let Some(&[_, entries, mut arguments, mut more, ref frames @ ..]) = raw.as_tuple() else {
-            return Term::NIL;
-        };
-        if frames.is_empty() {
-            return entries;
+        Raw::of(raw).map_or(Term::NIL, |raw| self.complete(raw))
+    }
+
+    fn complete<'p>(&'p self, mut raw: Raw<'p>) -> Term<'p> {
+        for frame in self.frames() {
+            if raw.room == 0 {
+                break;
+            }
+            raw.note(self, &frame);
         }
-        let mut trace = ListBuilder::new(self);
-        entries.elements().for_each(|entry| trace.push(entry));
-        for &[module, function, file, numbers] in
-            frames.as_chunks::<4>().0.iter().take_while(|frame| !frame[0].is_nil())
-        {
+        let (mut trace, mut next) = (Term::NIL, raw.deepest);
+        while let Some([newer, module, function, file, numbers]) = next.as_array() {
             let numbers = numbers.as_small().unwrap_or(0);
+            let (arguments, more) =
+                if newer.is_nil() { (raw.arguments, raw.location) } else { (Term::FALSE, Term::NIL) };
             let shown =
                 if arguments.is_list() { arguments } else { Term::small(numbers % (1 << ARITY_BITS)) };
             let line = self.term((atom!(line), numbers >> ARITY_BITS));
             let location = if file.is_nil() { more } else { self.cons(file, self.cons(line, more)) };
-            trace.push((module, function, shown, location));
-            (arguments, more) = (Term::FALSE, Term::NIL);
+            (trace, next) = (self.cons(self.term((module, function, shown, location)), trace), newer);
         }
-        trace.finish()
+        match self.bif_entry(raw.first) {
+            Some(entry) => self.cons(entry, trace),
+            None if trace.is_nil() => raw.first,
+            None => self.list_with_tail(raw.first.elements(), trace),
+        }
     }
 
     /// As `process_info(_, current_stacktrace)`.
@@ -110,7 +179,7 @@ impl Context {
         if self.node().backtrace_depth.load(Relaxed) == 0 {
             return Term::NIL;
         }
-        self.stack_trace(self.raw_trace(Class::Error, Top::CALLER))
+        self.complete(self.begin_trace(Top::CALLER))
     }
 
     /// `{M, F, A}` or `undefined`.

@@ -17,6 +17,12 @@ impl Bits<'_> {
         };
         (filled == tagged(self.start + self.len) && limit != 0).then_some((limit >> TAG_BITS) as usize)
     }
+
+    /// Whether it is short and cannot be appended to in place, so that a join had better copy it.
+    #[inline]
+    pub(crate) fn is_short_piece(self) -> bool {
+        self.len <= MAX_HEAP_BITS && self.append_limit().is_none()
+    }
 }
 
 /// Writes bits into the room after a position, a word at a time. What lies past them is spoilt.
@@ -65,7 +71,7 @@ impl Writer {
 impl Heap {
     /// An empty binary with room to append `bytes` in place.
     pub fn appendable(&self, bytes: usize) -> Term<'_> {
-        self.slice(Kind::Slice, self.append_buffer(bytes))
+        self.sub_bits(self.append_buffer(bytes))
     }
 
     fn append_buffer(&self, capacity: usize) -> Bits<'_> {
@@ -99,7 +105,7 @@ impl Heap {
                 end % 8,
             );
         }
-        self.slice(Kind::Slice, bits)
+        self.sub_bits(bits)
     }
 
     #[cold]
@@ -122,7 +128,7 @@ impl Heap {
         write: impl FnOnce(&mut Writer) -> Option<()>,
     ) -> Option<Term<'p>> {
         const WORDS: usize = 2 + heap_bits_size(MAX_HEAP_BITS);
-        let in_buffer = base.filter(|base| !base.is_on_heap() || base.len == 0);
+        let in_buffer = base.filter(|base| !base.is_short_piece() || base.len == 0);
         let (object, mut writer) = match in_buffer {
             Some(base) => (
                 address_in(base.owner.bits()),
@@ -141,7 +147,7 @@ impl Heap {
         unsafe {
             if let Some(base) = in_buffer {
                 object.add(field::BUFFER_FILLED).write(tagged(writer.at));
-                return Some(self.slice(Kind::Slice, Bits { len: writer.at - base.start, ..base }));
+                return Some(self.sub_bits(Bits { len: writer.at - base.start, ..base }));
             }
             let len = MAX_HEAP_BITS - (writer.limit - writer.at);
             assert_eq!(self.allocate(1 + heap_bits_size(len)), object);

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod append;
+mod order;
 
 pub(crate) use append::Writer;
 
@@ -27,19 +28,22 @@ pub struct Bits<'p> {
 }
 
 impl<'p> Term<'p> {
-    #[inline]
+    #[inline(always)]
     pub fn as_bits(self) -> Option<Bits<'p>> {
-        let untag = |word: u64| (word >> TAG_BITS) as usize;
-        match (self.boxed_kind()?, self.words()) {
-            (Kind::HeapBits, [len, bytes @ ..]) => {
-                Some(Bits { start: bytes.as_ptr() as usize * 8, len: untag(*len), owner: self })
-            }
-            (Kind::Slice | Kind::Match, &[len, end, owner]) => {
-                // SAFETY: a slice's last field is a term.
-                let owner = unsafe { Term::from_bits(owner) };
-                Some(Bits { start: untag(end - len), len: untag(len), owner })
-            }
-            _ => None,
+        let (object, untag) = (address_in(self.bits()), |word: u64| (word >> TAG_BITS) as usize);
+        // SAFETY: a boxed term has a header. A bitstring has a size and a readable word after it, and
+        // one that is not raw has an owner too.
+        unsafe {
+            (self.tag() == TAG_BOXED && *object as u8 & BITSTRING_BIT != 0).then(|| {
+                let (len, is_on_heap) = (untag(*object.add(field::BIT_SIZE)), is_raw(*object));
+                let start = std::hint::select_unpredictable(
+                    is_on_heap,
+                    object.add(field::HEAP_BYTES) as usize * 8,
+                    untag(*object.add(field::SLICE_END)).wrapping_sub(len),
+                );
+                let owner = if is_on_heap { self } else { Term::from_bits(*object.add(field::SLICE_OWNER)) };
+                Bits { start, len, owner }
+            })
         }
     }
 
@@ -80,12 +84,6 @@ impl<'p> Bits<'p> {
             (info.totalram + info.totalswap) as usize * info.mem_unit as usize
         }
         if len <= 8 << 28 || len / 8 <= machine_bytes() { Ok(()) } else { Err(Error::SystemLimit) }
-    }
-
-    /// Whether the bytes are on a heap, not in a shared buffer.
-    #[inline]
-    pub(crate) fn is_on_heap(self) -> bool {
-        self.owner.boxed_kind() == Some(Kind::HeapBits)
     }
 
     #[inline]
@@ -189,15 +187,31 @@ impl<'p> Bits<'p> {
     /// The size in bytes of all that it keeps alive.
     pub fn referenced_bytes(self) -> usize {
         match self.owner.shared() {
+            _ if self.is_short_piece() => self.byte_len(),
             Some(Shared::Bytes(bytes)) if bytes.is_empty() => bytes.capacity() - PADDING,
             Some(Shared::Bytes(bytes)) => bytes.len(),
             _ => self.byte_len(),
         }
     }
 
-    /// Writes a heap bitstring of these bits, which are at most `MAX_HEAP_BITS`, after its header.
+    /// The words of a heap bitstring of these bits, with its header.
     #[inline]
-    pub(crate) fn write_heap_bits(self, words: &mut [u64]) {
+    pub(crate) fn heap_words(self) -> usize {
+        1 + heap_bits_size(self.len)
+    }
+
+    /// Writes a heap bitstring of these bits, which are at most `MAX_HEAP_BITS`.
+    ///
+    /// # Safety
+    /// `object` must have room for `heap_words`.
+    #[inline]
+    pub(crate) unsafe fn write_heap_bits(self, object: *mut u64) {
+        let size = heap_bits_size(self.len);
+        // SAFETY: by the contract above; bits past the end of a bitstring mean nothing.
+        let words = unsafe {
+            object.write(Kind::HeapBits.header(size));
+            std::slice::from_raw_parts_mut(object.add(1), size)
+        };
         words[0] = tagged(self.len);
         let mut from = self.start / 8;
         if self.start.is_multiple_of(8) {
@@ -212,6 +226,26 @@ impl<'p> Bits<'p> {
     }
 }
 
+/// The bits of a slice that is better copied by value.
+///
+/// # Safety
+/// `object` must be a slice or a match. Its owner may have been moved by a collection that is under way.
+#[inline(always)]
+pub(crate) unsafe fn short_slice<'p>(object: *const u64) -> Option<Bits<'p>> {
+    // SAFETY: the owner's first word is its header or its new address, and its bytes stay until the end.
+    unsafe {
+        let [_, len, end, owner] = *object.cast::<[u64; field::SLICE_WORDS]>();
+        if len > tagged(MAX_HEAP_BITS) {
+            return None;
+        }
+        let first = *address_in(owner);
+        let owner = Term::from_bits(if is_header(first) { owner } else { first });
+        let bits = Bits { start: ((end - len) >> TAG_BITS) as usize, len: (len >> TAG_BITS) as usize, owner };
+        (!bits.is_of_resource()).then_some(bits)
+    }
+}
+
+#[inline]
 const fn tagged(bits: usize) -> u64 {
     (bits as u64) << TAG_BITS
 }
@@ -326,7 +360,7 @@ impl Heap {
         }
         let start = bytes.as_ptr() as usize * 8;
         let owner = self.counted(Kind::Buffer, Shared::bytes(bytes), [0, 0]);
-        self.slice(Kind::Slice, Bits { start, len, owner })
+        self.sub_bits(Bits { start, len, owner })
     }
 
     /// A binary of the `len` bytes at `start`, which keeps `holder` alive.
@@ -340,7 +374,7 @@ impl Heap {
         len: usize,
     ) -> Term<'_> {
         let owner = holder.into_buffer(self);
-        self.slice(Kind::Slice, Bits { start: start as usize * 8, len: len * 8, owner })
+        self.sub_bits(Bits { start: start as usize * 8, len: len * 8, owner })
     }
 
     /// A bitstring of `len` bits, zeroed and then set by `fill`.
@@ -359,26 +393,12 @@ impl Heap {
         self.bits_from_vec(bytes, len)
     }
 
-    /// A bitstring of `bits`. A short one is copied, so that it does not keep a long one alive.
-    #[inline]
+    /// A bitstring of `bits`. If a short one survives a collection, it gets a copy of them there, so that
+    /// it does not keep a long one alive.
+    #[inline(always)]
     pub fn sub_bits<'p>(&'p self, bits: Bits<'p>) -> Term<'p> {
-        if bits.len > MAX_HEAP_BITS {
-            return self.slice(Kind::Slice, bits);
-        }
-        let size = heap_bits_size(bits.len);
-        let object = self.allocate(1 + size);
-        // SAFETY: the words were just allocated; bits past the end of a bitstring mean nothing.
-        unsafe {
-            object.write(Kind::HeapBits.header(size));
-            bits.write_heap_bits(std::slice::from_raw_parts_mut(object.add(1), size));
-            Term::from_bits(object as u64 | TAG_BOXED)
-        }
-    }
-
-    #[inline]
-    fn slice<'p>(&'p self, kind: Kind, bits: Bits<'p>) -> Term<'p> {
         let [len, end] = [bits.len, bits.start + bits.len].map(|bits| Term::small(bits as i64));
-        self.draft_from(kind, &[&[len, end, bits.owner]]).finish()
+        self.draft_from(Kind::Slice, &[&[len, end, bits.owner]]).finish()
     }
 }
 

@@ -1,27 +1,27 @@
 //! The order of terms.
-//!
-//! Shallow terms are compared by recursion. Deep ones and hash tries go on with a stack on the heap.
 
 #[cfg(test)]
 mod tests;
+mod tries;
 
-use crate::equal::NATIVE_DEPTH;
 use crate::external::PID_NUMBER_BITS;
 use crate::layout::*;
-use crate::{Big, Bits, Callee, External, ExternalKind, Map, NodeName, Term, View};
+use crate::lockstep::{Pair, first_difference};
+use crate::{Big, Callee, External, ExternalKind, Map, NodeName, Term, View};
 use std::cmp::Ordering::{self, Equal, Greater, Less};
+use tries::walk_with_tries;
 
 impl Term<'_> {
     /// Erlang's order, in which `1` and `1.0` are equal.
-    #[inline]
+    #[inline(always)]
     pub fn compare(self, other: Term) -> Ordering {
-        order::<false>(self, other, NATIVE_DEPTH)
+        order::<false>(self, other)
     }
 
     /// The order of map keys: every integer is below every float, and `-0.0` is below `0.0`.
-    #[inline]
+    #[inline(always)]
     pub fn compare_exact(self, other: Term) -> Ordering {
-        order::<true>(self, other, NATIVE_DEPTH)
+        order::<true>(self, other)
     }
 
     /// As `==`.
@@ -32,63 +32,62 @@ impl Term<'_> {
 }
 
 #[inline(always)]
-fn order<'p, const EXACT: bool>(a: Term<'p>, b: Term<'p>, depth: u32) -> Ordering {
+fn order<'p, const EXACT: bool>(a: Term<'p>, b: Term<'p>) -> Ordering {
     if a.is(b) {
         Equal
     } else if (a.bits() | b.bits()) & TAG_MASK == TAG_SMALL {
         (a.bits() as i64).cmp(&(b.bits() as i64))
+    } else if let (Some(a), Some(b)) = (a.as_atom(), b.as_atom()) {
+        a.cmp(&b)
     } else {
-        walk::<EXACT>(a, b, depth)
+        order_of_others::<EXACT>(a, b)
     }
 }
 
-/// Compares two different words.
-fn walk<'p, const EXACT: bool>(mut a: Term<'p>, mut b: Term<'p>, depth: u32) -> Ordering {
-    let Some(depth) = depth.checked_sub(1) else { return walk_on_heap(a, b, EXACT) };
-    loop {
-        if let (Some((a_head, a_tail)), Some((b_head, b_tail))) = (a.as_cons(), b.as_cons()) {
-            match order::<EXACT>(a_head, b_head, depth) {
-                Equal => (a, b) = (a_tail, b_tail),
-                unequal => return unequal,
-            }
-        } else if let (Some(a_fields), Some(b_fields)) = (a.as_tuple(), b.as_tuple()) {
-            if a_fields.len() != b_fields.len() {
-                return a_fields.len().cmp(&b_fields.len());
-            }
-            let ([a_rest @ .., a_last], [b_rest @ .., b_last]) = (a_fields, b_fields) else { return Equal };
-            match slices::<EXACT>(a_rest, b_rest, depth) {
-                Equal => (a, b) = (*a_last, *b_last),
-                unequal => return unequal,
-            }
-        } else if let (Some(a), Some(b)) = (a.as_atom(), b.as_atom()) {
-            return a.cmp(&b);
-        } else if let (Some(a), Some(b)) = (a.as_small(), b.as_small()) {
-            return a.cmp(&b);
-        } else {
-            return walk_other::<EXACT>(a, b, depth);
-        }
-        if a.is(b) {
-            return Equal;
-        }
-    }
+/// The commonest keys need none of the set-up of a walk.
+#[inline(never)]
+fn order_of_others<'p, const EXACT: bool>(a: Term<'p>, b: Term<'p>) -> Ordering {
+    common_leaves(a, b).unwrap_or_else(|| walk::<EXACT>(a, b))
 }
 
 #[inline(always)]
-fn slices<'p, const EXACT: bool>(a: &[Term<'p>], b: &[Term<'p>], depth: u32) -> Ordering {
-    a.iter().zip(b).map(|(&a, &b)| order::<EXACT>(a, b, depth)).find(|order| order.is_ne()).unwrap_or(Equal)
+fn common_leaves(a: Term, b: Term) -> Option<Ordering> {
+    if let (Some(a), Some(b)) = (a.as_atom(), b.as_atom()) {
+        Some(a.cmp(&b))
+    } else if let (Some(a), Some(b)) = (a.as_bits(), b.as_bits()) {
+        Some(a.compare(b))
+    } else if let (Some(a), Some(b)) = (a.as_big(), b.as_big()) {
+        Some(big_with_digits(a, b.negative, b.digits))
+    } else {
+        None
+    }
 }
 
-/// Out of line, so that `walk` keeps a small frame.
 #[inline(never)]
-fn walk_other<'p, const EXACT: bool>(a: Term<'p>, b: Term<'p>, depth: u32) -> Ordering {
-    match open(a, b, EXACT) {
-        Opened::Settled(order) => order,
-        Opened::Fields(a, b) => slices::<EXACT>(a, b, depth),
-        Opened::FlatMaps([a_keys, a @ ..], [b_keys, b @ ..]) => {
-            order::<true>(*a_keys, *b_keys, depth).then_with(|| slices::<EXACT>(a, b, depth))
+fn walk<'p, const EXACT: bool>(a: Term<'p>, b: Term<'p>) -> Ordering {
+    first_difference(a, b, examine::<EXACT>).unwrap_or(Equal)
+}
+
+#[inline(always)]
+fn examine<'p, const EXACT: bool>(a: Term<'p>, b: Term<'p>) -> Pair<'p, Ordering> {
+    let order = if let (Some(a), Some(b)) = (a.as_small(), b.as_small()) {
+        a.cmp(&b)
+    } else if let Some(order) = common_leaves(a, b) {
+        order
+    } else {
+        match open(a, b, EXACT) {
+            Opened::Settled(order) => order,
+            Opened::Fields(a, b) => return Pair::Fields(a, b),
+            Opened::FlatMaps(a, b) if EXACT => return Pair::Fields(a, b),
+            // An exact walk starts no other, so this recursion is one level deep.
+            Opened::FlatMaps(a, b) => match a[0].compare_exact(b[0]) {
+                Equal => return Pair::Fields(&a[1..], &b[1..]),
+                unequal => unequal,
+            },
+            Opened::Tries(..) => walk_with_tries(a, b, EXACT),
         }
-        _ => walk_on_heap(a, b, EXACT),
-    }
+    };
+    if order.is_eq() { Pair::Alike } else { Pair::Decided(order) }
 }
 
 /// What looking one level into two terms shows.
@@ -103,10 +102,10 @@ enum Opened<'p> {
 }
 
 /// Takes any two terms but a pair of cons cells.
-#[inline(always)]
+#[inline(never)]
 fn open<'p>(a: Term<'p>, b: Term<'p>, exact: bool) -> Opened<'p> {
-    if let (Some(a), Some(b)) = (a.as_bits(), b.as_bits()) {
-        return Opened::Settled(bitstrings(a, b));
+    if a.is_map() && b.is_map() && a.header() == b.header() && a.kind() == Some(Kind::FlatMap) {
+        return Opened::FlatMaps(a.fields(), b.fields());
     }
     if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) {
         return Opened::Settled(if exact || a != b { a.total_cmp(&b) } else { Equal });
@@ -119,8 +118,8 @@ fn open<'p>(a: Term<'p>, b: Term<'p>, exact: bool) -> Opened<'p> {
         (View::Tuple(a), View::Tuple(b)) if a.len() == b.len() => return Opened::Fields(a, b),
         (View::Tuple(a), View::Tuple(b)) => a.len().cmp(&b.len()),
         (View::Map(a), View::Map(b)) if a.len() != b.len() => a.len().cmp(&b.len()),
-        (View::Map(a), View::Map(b)) if a.len() > MAX_FLAT_MAP => return Opened::Tries(a, b),
-        (View::Map(_), View::Map(_)) => return Opened::FlatMaps(a.fields(), b.fields()),
+        (View::Map(a), View::Map(b)) => return Opened::Tries(a, b),
+        (View::Bits(a), View::Bits(b)) => a.compare(b),
         (View::Record(_), View::Record(_)) => return Opened::Fields(a.fields(), b.fields()),
         (View::Fun(a), View::Fun(b)) => match callees(a.callee, b.callee) {
             Equal => return Opened::Fields(a.environment, b.environment),
@@ -197,6 +196,7 @@ fn sign(big: Big) -> Ordering {
     if big.negative { Less } else { Greater }
 }
 
+#[inline]
 fn big_with_digits(a: Big, negative: bool, digits: &[u64]) -> Ordering {
     if a.negative != negative {
         return sign(a);
@@ -221,32 +221,6 @@ fn big_with_float(a: Big, b: f64) -> Ordering {
     let (low, high) = (shift / 64, (shifted >> 64) as u64);
     (digits[low], digits[low + 1]) = (shifted as u64, high);
     big_with_digits(a, b < 0.0, &digits[..low + 1 + usize::from(high != 0)])
-}
-
-/// The first 56 bits settle most comparisons without a call.
-#[inline]
-pub(crate) fn bitstrings(a: Bits, b: Bits) -> Ordering {
-    let common = a.bit_len().min(b.bit_len());
-    let first = common.min(56);
-    a.read(first)
-        .cmp(&b.read(first))
-        .then_with(|| if common > first { long_bitstrings(a, b, common) } else { Equal })
-        .then(a.bit_len().cmp(&b.bit_len()))
-}
-
-fn long_bitstrings(a: Bits, b: Bits, common: usize) -> Ordering {
-    let (mut done, mut order) = (56, Equal);
-    if let ((a, 0), (b, 0)) = (a.storage(), b.storage())
-        && common > 2 * 56
-    {
-        (done, order) = (common / 8 * 8, a[..common / 8].cmp(&b[..common / 8]));
-    }
-    while order.is_eq() && done < common {
-        let len = (common - done).min(56);
-        let read = |bits: Bits| bits.slice(done, len)?.read(len);
-        (done, order) = (done + len, read(a).cmp(&read(b)));
-    }
-    order
 }
 
 /// Lambdas come before named functions.
@@ -284,114 +258,4 @@ fn external_to_local(external: External, local: View) -> Ordering {
     let View::Pid(pid) = local else { return nodes };
     let own = [(pid.0 >> PID_NUMBER_BITS) as u32, pid.0 as u32 % (1 << PID_NUMBER_BITS)];
     external.numbers().rev().cmp(own).then(nodes)
-}
-
-/// Two terms, and whether to compare them exactly.
-type Question<'p> = (Term<'p>, Term<'p>, bool);
-
-enum Frame<'p> {
-    Pair(Question<'p>),
-    Fields(&'p [Term<'p>], &'p [Term<'p>], bool),
-    Search(Box<Search<'p>>),
-}
-
-#[cold]
-fn walk_on_heap<'p>(a: Term<'p>, b: Term<'p>, exact: bool) -> Ordering {
-    let mut stack = vec![Frame::Pair((a, b, exact))];
-    let mut answer = Equal;
-    while let Some(frame) = stack.pop() {
-        let (a, b, exact) = match frame {
-            Frame::Search(mut search) => match search.resume(answer) {
-                Some(question) => {
-                    stack.push(Frame::Search(search));
-                    question
-                }
-                None => {
-                    answer = search.best.map_or(Equal, |(_, order)| order);
-                    continue;
-                }
-            },
-            _ if answer.is_ne() => continue,
-            Frame::Pair(question) => question,
-            Frame::Fields([a, a_rest @ ..], [b, b_rest @ ..], exact) => {
-                if !a_rest.is_empty() {
-                    stack.push(Frame::Fields(a_rest, b_rest, exact));
-                }
-                (*a, *b, exact)
-            }
-            Frame::Fields(..) => continue,
-        };
-        answer = Equal;
-        if a.is(b) {
-            continue;
-        }
-        if let (Some(a), Some(b)) = (a.as_cons(), b.as_cons()) {
-            stack.extend([Frame::Pair((a.1, b.1, exact)), Frame::Pair((a.0, b.0, exact))]);
-            continue;
-        }
-        match open(a, b, exact) {
-            Opened::Settled(order) => answer = order,
-            Opened::Fields(a, b) => stack.push(Frame::Fields(a, b, exact)),
-            Opened::FlatMaps(a, b) => {
-                stack.extend([Frame::Fields(&a[1..], &b[1..], exact), Frame::Pair((a[0], b[0], true))]);
-            }
-            Opened::Tries(a, b) => stack.push(Frame::Search(Box::new(Search::new(a, b, exact)))),
-        }
-    }
-    answer
-}
-
-/// Orders two tries without sorting them, by finding the least key at which they differ.
-struct Search<'p> {
-    /// Keys not yet looked at, each with its two values.
-    candidates: Vec<[Term<'p>; 3]>,
-    /// The least key so far whose values differ, and their order.
-    best: Option<(Term<'p>, Ordering)>,
-    asked: Asked<'p>,
-    exact: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Asked<'p> {
-    Nothing,
-    /// Whether this candidate's key is below the best.
-    Key([Term<'p>; 3]),
-    /// The order of this key's values.
-    Values(Term<'p>),
-}
-
-impl<'p> Search<'p> {
-    fn new(a: Map<'p>, b: Map<'p>, exact: bool) -> Self {
-        let same_keys = a.iter().zip(b.iter()).all(|((a, _), (b, _))| a == b);
-        let candidates = if same_keys {
-            let entries = a.iter().zip(b.iter()).map(|((key, a), (_, b))| [key, a, b]);
-            entries.filter(|[_, a, b]| !a.is(*b)).collect()
-        } else {
-            // Keys come before values: the map with the least key that the other lacks is the lesser.
-            let only_in = |map: Map<'p>, other: Map<'p>, order: Ordering| {
-                let lacking = map.iter().filter(move |(key, _)| other.get(*key).is_none());
-                lacking.map(move |(key, _)| [key, Term::small(order as i64), Term::small(0)])
-            };
-            only_in(a, b, Less).chain(only_in(b, a, Greater)).collect()
-        };
-        Search { candidates, best: None, asked: Asked::Nothing, exact }
-    }
-
-    /// Takes the answer to the last question, and asks the next.
-    fn resume(&mut self, answer: Ordering) -> Option<Question<'p>> {
-        match self.asked {
-            Asked::Key(candidate) if answer.is_lt() => return Some(self.ask_values(candidate)),
-            Asked::Values(key) if answer.is_ne() => self.best = Some((key, answer)),
-            _ => {}
-        }
-        let candidate = self.candidates.pop()?;
-        let Some((best, _)) = self.best else { return Some(self.ask_values(candidate)) };
-        self.asked = Asked::Key(candidate);
-        Some((candidate[0], best, true))
-    }
-
-    fn ask_values(&mut self, [key, a, b]: [Term<'p>; 3]) -> Question<'p> {
-        self.asked = Asked::Values(key);
-        (a, b, self.exact)
-    }
 }

@@ -18,7 +18,7 @@ fn orders_are_total_and_agree_with_equality() {
         for (&(a, a_rank), &(b, b_rank)) in ranked.iter().flat_map(|a| ranked.iter().map(move |b| (a, b))) {
             let expected = usize::cmp(&a_rank, &b_rank);
             assert_eq!(order(a, b), expected, "{a:?} {b:?}");
-            assert_eq!(walk_on_heap(a, b, exact), expected, "{a:?} {b:?}");
+            assert_eq!(walk_with_tries(a, b, exact), expected, "{a:?} {b:?}");
             assert_eq!(if exact { a == b } else { a.equals(b) }, expected.is_eq(), "{a:?} {b:?}");
         }
     }

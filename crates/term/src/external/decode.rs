@@ -7,7 +7,7 @@
 use super::input::Input;
 use super::small_maps::Shapes;
 use super::{VERSION, build, local_checksum, tag};
-use crate::equal::NATIVE_DEPTH;
+use crate::NATIVE_DEPTH;
 use crate::layout::{MAX_FLAT_MAP, MAX_TUPLE_ARITY};
 use crate::{Atom, Bits, Callee, Error, Heap, Host, NodeName, RecordDefinition, Result, Term};
 use flate2::{Decompress, FlushDecompress, Status};

@@ -5,7 +5,7 @@
 
 use super::identifier::{pid_numbers, reference_numbers};
 use super::{Encoder, FLOAT_TEXT_BYTES, tag};
-use crate::equal::NATIVE_DEPTH;
+use crate::NATIVE_DEPTH;
 use crate::layout::{
     ATOM, Kind, MAX_HEAP_BITS, NIL, TAG_BITS, TAG_BOXED, TAG_CONS, TAG_FLOAT, TAG_IMMEDIATE, TAG_SMALL,
     TAG_TUPLE,

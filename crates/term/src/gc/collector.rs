@@ -3,6 +3,7 @@
 
 use super::Roots;
 use super::chunks::{Chunks, step};
+use crate::bits::short_slice;
 use crate::copy::copy_words;
 use crate::layout::*;
 
@@ -73,6 +74,13 @@ impl<'a, Moves: Fn(u64) -> bool> Collector<'a, Moves> {
                 }
             } else if first & POINTER_BIT != 0 {
                 first
+            } else if first as u8 == Kind::Slice as u8
+                && let Some(bits) = short_slice(object)
+            {
+                let copy = self.allocate(bits.heap_words());
+                bits.write_heap_bits(copy);
+                *object = copy as u64 | TAG_BOXED;
+                *object
             } else {
                 let words = 1 + size_in(first);
                 let copy = self.allocate(words);

@@ -3,7 +3,7 @@
 use super::{Entry, trie};
 use crate::layout::{Kind, MAX_FLAT_MAP};
 use crate::{Draft, Heap, Map, Term};
-use smallvec::SmallVec;
+use arrayvec::ArrayVec;
 use std::cmp::Ordering::{Equal, Greater, Less};
 
 /// Up to this many keys, testing each for equality is quicker than a binary search.
@@ -35,6 +35,18 @@ fn search(keys: &[Term], key: Term) -> Result<usize, usize> {
     Err(low)
 }
 
+#[inline(never)]
+fn position_of_object(keys: &[Term], key: Term) -> Option<usize> {
+    if let Some(bits) = key.as_bits() {
+        // Most keys are told apart by their size alone.
+        keys.iter().position(|other| other.as_bits().is_some_and(|other| other == bits))
+    } else if keys.len() <= SCAN_LIMIT {
+        keys.iter().position(|other| *other == key)
+    } else {
+        search(keys, key).ok()
+    }
+}
+
 impl<'p> Flat<'p> {
     #[inline]
     pub fn new(map: Map<'p>, key_tuple: Term<'p>, values: &'p [Term<'p>]) -> Self {
@@ -46,21 +58,19 @@ impl<'p> Flat<'p> {
         self.key_tuple.as_tuple().unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn position(self, key: Term) -> Option<usize> {
         let keys = self.keys();
         if key.has_one_form() {
             keys.iter().position(|other| other.is(key))
-        } else if keys.len() <= SCAN_LIMIT {
-            keys.iter().position(|other| *other == key)
         } else {
-            search(keys, key).ok()
+            position_of_object(keys, key)
         }
     }
 
     #[inline]
     fn copy(self, heap: &'p Heap) -> Draft<'p> {
-        heap.draft_from(Kind::FlatMap, &[self.map.0.fields()])
+        heap.draft_from(Kind::FlatMap, &[self.map.fields()])
     }
 
     #[inline]
@@ -125,8 +135,11 @@ impl<'p> Flat<'p> {
             (l, r) = (l + usize::from(order.is_le()), r + usize::from(order.is_ge()));
         }
         for (flat, from) in [(self, l), (other, r)] {
-            merged.keys.extend_from_slice(&flat.keys()[from..]);
-            merged.values.extend_from_slice(&flat.values[from..]);
+            flat.keys()
+                .iter()
+                .zip(flat.values)
+                .skip(from)
+                .for_each(|(&key, &value)| merged.push((key, value)));
         }
         match merged.keys.len() {
             len if len == right.len() => other.map,
@@ -137,21 +150,22 @@ impl<'p> Flat<'p> {
     }
 }
 
-/// Sorted keys and their values, on the native stack while they would fit a flat map.
+/// Sorted keys and their values. There is room for two flat maps.
 #[derive(Default)]
 pub(super) struct FlatBuilder<'p> {
-    keys: SmallVec<[Term<'p>; MAX_FLAT_MAP]>,
-    values: SmallVec<[Term<'p>; MAX_FLAT_MAP]>,
-}
-
-impl<'p> From<Flat<'p>> for FlatBuilder<'p> {
-    #[inline]
-    fn from(flat: Flat<'p>) -> Self {
-        FlatBuilder { keys: SmallVec::from_slice(flat.keys()), values: SmallVec::from_slice(flat.values) }
-    }
+    keys: ArrayVec<Term<'p>, { 2 * MAX_FLAT_MAP }>,
+    values: ArrayVec<Term<'p>, { 2 * MAX_FLAT_MAP }>,
 }
 
 impl<'p> FlatBuilder<'p> {
+    /// Starts an empty builder with the entries of `flat`.
+    #[inline]
+    pub fn after(&mut self, flat: Flat<'p>) -> &mut Self {
+        self.keys.extend(flat.keys().iter().copied());
+        self.values.extend(flat.values.iter().copied());
+        self
+    }
+
     /// The map with `entries` put in too, flat or not.
     #[inline]
     pub fn finish_with(&mut self, heap: &'p Heap, mut entries: impl Iterator<Item = Entry<'p>>) -> Map<'p> {
@@ -162,12 +176,14 @@ impl<'p> FlatBuilder<'p> {
     }
 
     /// False if there is no room.
+    #[inline(always)]
     fn put(&mut self, (key, value): Entry<'p>) -> bool {
         // Keys often arrive sorted.
         let is_greatest = self.keys.last().is_none_or(|last| last.compare_exact(key).is_lt());
         match if is_greatest { Err(self.keys.len()) } else { search(&self.keys, key) } {
             Ok(at) => self.values[at] = value,
             Err(_) if self.keys.len() == MAX_FLAT_MAP => return false,
+            Err(_) if is_greatest => self.push((key, value)),
             Err(at) => {
                 self.keys.insert(at, key);
                 self.values.insert(at, value);
@@ -176,7 +192,7 @@ impl<'p> FlatBuilder<'p> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, (key, value): Entry<'p>) {
         self.keys.push(key);
         self.values.push(value);

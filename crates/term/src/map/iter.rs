@@ -1,8 +1,9 @@
 //! Walking the entries of a map: a flat one in key order, a trie in the order of its hashes.
 
-use super::trie::{CHILD, ENTRY, Slot, rank};
+use super::trie::{CHILD, ENTRY, Node, Slot, rank};
 use super::{Entry, Form};
 use crate::{Map, Term};
+use std::ops::ControlFlow;
 use std::slice;
 
 /// The keys and values of a map.
@@ -37,55 +38,80 @@ impl<'p> Map<'p> {
         Entries { keys: keys.iter(), values: values.iter(), node, above: Vec::new(), left: self.len() }
     }
 
-    /// Goes on through a trie from the first key that has this `Term::hash`, or from where such a key
-    /// would be. Zero is the start. A flat map yields everything.
-    pub fn iter_from(self, hash: u64) -> impl Iterator<Item = Entry<'p>> {
-        let mut entries = self.iter();
-        if let Form::Trie(trie) = self.form() {
-            let mut node = trie.root();
-            while !node.holds_collisions() {
-                let (place, slot) = node.slot_for(hash);
-                entries.node =
-                    Cursor { bitmap: node.bitmap() >> place.bit, slots: node.fields_from(place.at) };
-                match slot {
-                    Slot::Child(child) => {
-                        entries.descend();
-                        node = node.child(child);
-                    }
-                    Slot::Entry(key, _) if rank(key.hash()) < rank(hash) => {
-                        entries.next();
-                        break;
-                    }
-                    _ => break,
-                }
+    /// Shows `visit` a trie's entries from the first key that has this `Term::hash`, or from where such a
+    /// key would be, until it breaks. Zero is the start. A flat map shows everything.
+    #[inline]
+    pub fn visit_from<B>(
+        self,
+        hash: u64,
+        mut visit: impl FnMut(Entry<'p>) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        match self.form() {
+            Form::Flat(_) => self.iter().try_for_each(visit),
+            Form::Trie(trie) => visit_part(trie.root(), hash, &mut visit),
+        }
+    }
+}
+
+/// Like `Cursor::visit`, it recurses no deeper than a trie.
+fn visit_part<'p, B>(
+    node: Node<'p>,
+    hash: u64,
+    visit: &mut impl FnMut(Entry<'p>) -> ControlFlow<B>,
+) -> ControlFlow<B> {
+    if node.holds_collisions() {
+        return Cursor { bitmap: 0, slots: node.slots() }.visit(visit);
+    }
+    let (place, slot) = node.slot_for(hash);
+    let passed = match slot {
+        Slot::Empty => 0,
+        Slot::Child(child) => visit_part(node.child(child), hash, visit).map_continue(|()| 1)?,
+        Slot::Entry(key, _) if rank(key.hash()) < rank(hash) => 2,
+        Slot::Entry(key, value) => visit((key, value)).map_continue(|()| 2)?,
+    };
+    Cursor { bitmap: node.bitmap() >> place.bit >> 2, slots: node.fields_from(place.at + passed) }
+        .visit(visit)
+}
+
+impl<'p> Cursor<'p> {
+    #[inline(always)]
+    fn of(child: Term<'p>) -> Self {
+        let [bitmap, slots @ ..] = child.fields() else { return Cursor::default() };
+        Cursor { bitmap: bitmap.as_small().unwrap_or(0) as u32, slots }
+    }
+
+    /// The next slot that is not empty, if any.
+    #[inline(always)]
+    fn advance(&mut self) -> Slot<'p> {
+        // A node of collisions has no bits, and holds only entries.
+        let bitmap = self.bitmap.unbounded_shr(self.bitmap.trailing_zeros());
+        let (slot, slots) = match self.slots {
+            [child, rest @ ..] if bitmap & ENTRY == CHILD => (Slot::Child(*child), rest),
+            [key, value, rest @ ..] => (Slot::Entry(*key, *value), rest),
+            _ => return Slot::Empty,
+        };
+        *self = Cursor { bitmap: bitmap >> 2, slots };
+        slot
+    }
+
+    fn visit<B>(mut self, visit: &mut impl FnMut(Entry<'p>) -> ControlFlow<B>) -> ControlFlow<B> {
+        loop {
+            match self.advance() {
+                Slot::Empty => return ControlFlow::Continue(()),
+                Slot::Entry(key, value) => visit((key, value))?,
+                Slot::Child(child) => Cursor::of(child).visit(visit)?,
             }
         }
-        std::iter::from_fn(move || entries.next())
     }
 }
 
 impl<'p> Entries<'p> {
-    /// Enters the child that the cursor's lowest two bits stand for.
-    fn descend(&mut self) {
-        let [child, rest @ ..] = self.node.slots else { return };
-        self.above.push(Cursor { bitmap: self.node.bitmap >> 2, slots: rest });
-        let [bitmap, slots @ ..] = child.fields() else { return };
-        self.node = Cursor { bitmap: bitmap.as_small().unwrap_or(0) as u32, slots };
-    }
-
     fn next_in_trie(&mut self) -> Option<Entry<'p>> {
         loop {
-            while self.node.slots.is_empty() {
-                self.node = self.above.pop()?;
-            }
-            // A node of collisions has no bits, and holds only entries.
-            self.node.bitmap = self.node.bitmap.unbounded_shr(self.node.bitmap.trailing_zeros());
-            if self.node.bitmap & ENTRY == CHILD {
-                self.descend();
-            } else {
-                let ([key, value], slots) = self.node.slots.split_first_chunk()?;
-                self.node = Cursor { bitmap: self.node.bitmap >> 2, slots };
-                return Some((*key, *value));
+            match self.node.advance() {
+                Slot::Empty => self.node = self.above.pop()?,
+                Slot::Entry(key, value) => return Some((key, value)),
+                Slot::Child(child) => self.above.push(std::mem::replace(&mut self.node, Cursor::of(child))),
             }
         }
     }
@@ -101,6 +127,22 @@ impl<'p> Iterator for Entries<'p> {
             (Some(key), Some(value)) => Some((*key, *value)),
             _ => self.next_in_trie(),
         }
+    }
+
+    #[inline]
+    fn fold<T, F: FnMut(T, Entry<'p>) -> T>(self, first: T, mut step: F) -> T {
+        if self.keys.len() == self.left {
+            return self.keys.copied().zip(self.values.copied()).fold(first, step);
+        }
+        let mut sum = Some(first);
+        let mut visit = |entry| {
+            sum = sum.take().map(|sum| step(sum, entry));
+            ControlFlow::<()>::Continue(())
+        };
+        std::iter::once(self.node)
+            .chain(self.above.into_iter().rev())
+            .for_each(|node| _ = node.visit(&mut visit));
+        sum.expect("each step puts it back")
     }
 
     #[inline]

@@ -3,13 +3,14 @@
 
 mod flat;
 mod iter;
+mod lookup;
 #[cfg(test)]
 mod tests;
 mod trie;
 
 pub use iter::Entries;
 
-use crate::layout::{Kind, MAX_FLAT_MAP};
+use crate::layout::MAX_FLAT_MAP;
 use crate::{Heap, IntoTerm, Map, Term};
 use flat::{Flat, FlatBuilder};
 use trie::{Mode, Trie};
@@ -22,10 +23,11 @@ enum Form<'p> {
 }
 
 impl<'p> Map<'p> {
-    #[inline]
+    #[inline(always)]
     fn form(self) -> Form<'p> {
-        match (self.0.kind(), self.0.fields()) {
-            (Some(Kind::FlatMap), [keys, values @ ..]) => Form::Flat(Flat::new(self, *keys, values)),
+        match self.fields() {
+            // A trie has its size there.
+            [keys, values @ ..] if keys.is_tuple() => Form::Flat(Flat::new(self, *keys, values)),
             _ => Form::Trie(Trie(self)),
         }
     }
@@ -54,7 +56,7 @@ impl<'p> Map<'p> {
     }
 
     /// The value of `key`.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, key: Term) -> Option<Term<'p>> {
         match self.form() {
             Form::Flat(flat) => flat.values.get(flat.position(key)?).copied(),
@@ -97,7 +99,9 @@ impl<'p> Map<'p> {
         let (pairs, _) = pairs.as_chunks::<2>();
         match (self.form(), pairs) {
             (Form::Flat(flat), [_, _, ..]) => flat.update_all(heap, pairs).unwrap_or_else(|_| {
-                FlatBuilder::from(flat).finish_with(heap, pairs.iter().map(|&[key, value]| (key, value)))
+                FlatBuilder::default()
+                    .after(flat)
+                    .finish_with(heap, pairs.iter().map(|&[key, value]| (key, value)))
             }),
             _ => pairs.iter().fold(self, |map, &[key, value]| map.put(heap, key, value)),
         }

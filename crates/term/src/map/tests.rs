@@ -133,7 +133,14 @@ fn iteration_resumes_from_any_hash() {
     let map = heap.map(keys[..400].iter().map(|key| (key, 0)));
     let rank = super::trie::rank;
     for hash in keys.iter().map(|key| key.hash()).chain([0, u64::MAX]) {
-        assert!(map.iter_from(hash).eq(map.iter().filter(|(key, _)| rank(key.hash()) >= rank(hash))));
+        let mut visited = Vec::new();
+        _ = map.visit_from(hash, |entry| {
+            visited.push(entry);
+            std::ops::ControlFlow::<()>::Continue(())
+        });
+        let mut entries = map.iter();
+        let one_by_one = std::iter::from_fn(|| entries.next());
+        assert!(one_by_one.filter(|(key, _)| rank(key.hash()) >= rank(hash)).eq(visited));
     }
 }
 

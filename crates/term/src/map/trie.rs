@@ -20,7 +20,7 @@ pub(super) const LEVEL_BITS: u32 = 4;
 pub(super) const CHILD: u32 = 0b01;
 pub(super) const ENTRY: u32 = 0b11;
 /// The bitmap of the upper levels of any big trie.
-const ALL_CHILDREN: u32 = 0x5555_5555;
+pub(super) const ALL_CHILDREN: u32 = 0x5555_5555;
 
 #[derive(Clone, Copy)]
 pub(super) struct Trie<'p>(pub Map<'p>);
@@ -394,18 +394,6 @@ impl<'p> Trie<'p> {
     #[inline]
     pub fn len(self) -> usize {
         self.root().fields.first().and_then(|len| len.as_small()).unwrap_or(0) as usize
-    }
-
-    pub fn get(self, key: Term) -> Option<Term<'p>> {
-        let (hash, mut node) = (key.hash(), self.root());
-        while !node.holds_collisions() {
-            match node.slot_for(hash).1 {
-                Slot::Child(child) => node = node.child(child),
-                Slot::Entry(other, value) => return (other == key).then_some(value),
-                Slot::Empty => return None,
-            }
-        }
-        node.collisions().iter().find(|[other, _]| *other == key).map(|[_, value]| *value)
     }
 
     /// The new map, and whether the old one has the key.

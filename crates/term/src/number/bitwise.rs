@@ -106,6 +106,15 @@ fn combine<'p>(
 ) -> Result<Term<'p>> {
     let negative = operate(a.negative.into(), b.negative.into()) != 0;
     let len = width.min(a.digits.len().max(b.digits.len()) + usize::from(negative));
+    if !a.negative && !b.negative {
+        let (long, short) =
+            if a.digits.len() >= b.digits.len() { (a.digits, b.digits) } else { (b.digits, a.digits) };
+        return build(heap, false, len, |out| {
+            let (low, high) = out.split_at_mut(short.len().min(len));
+            low.iter_mut().zip(long.iter().zip(short)).for_each(|(out, (&a, &b))| *out = operate(a, b));
+            high.iter_mut().zip(&long[short.len()..]).for_each(|(out, &a)| *out = operate(a, 0));
+        });
+    }
     let digit = |big: Big, at| big.digits.get(at).copied().unwrap_or(0);
     let [mut left, mut right, mut result] = [a.negative, b.negative, negative].map(Complement::new);
     build(heap, negative, len, |out| {

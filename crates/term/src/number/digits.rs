@@ -92,12 +92,9 @@ pub fn from_le_bytes<'p>(heap: &'p Heap, negative: bool, bytes: &[u8]) -> Result
 #[inline(always)]
 pub fn build(heap: &Heap, negative: bool, len: usize, fill: impl FnOnce(&mut [u64])) -> Result<Term<'_>> {
     heap.charge(len / DIGITS_PER_REDUCTION);
-    let object = heap.allocate(1 + len);
-    // SAFETY: the words were just allocated, and are initialised before the slice is made.
-    let digits = unsafe {
-        object.add(1).write_bytes(0, len);
-        std::slice::from_raw_parts_mut(object.add(1), len)
-    };
+    let object = heap.allocate_zeroed(1 + len);
+    // SAFETY: the words were just allocated and zeroed.
+    let digits = unsafe { std::slice::from_raw_parts_mut(object.add(1), len) };
     fill(digits);
     let Some(last) = digits.iter().rposition(|&digit| digit != 0) else { return Ok(Term::small(0)) };
     if last == 0

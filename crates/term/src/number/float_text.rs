@@ -1,8 +1,9 @@
 //! Floats as text.
 
-use super::text::{sign_len, with_integer_text};
-use crate::Term;
+use super::text::{sign_len, with_word_text};
 use smallvec::SmallVec;
+
+type Text = SmallVec<[u8; 32]>;
 
 /// From here on, a float no longer holds every integer.
 const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
@@ -46,26 +47,40 @@ pub fn scientific(value: f64, decimals: u16) -> String {
 }
 
 /// The float with `decimals` digits after the point.
-pub fn fixed(value: f64, decimals: u16) -> String {
+pub fn fixed(value: f64, decimals: u16) -> Text {
     let (magnitude, width) = (value.abs(), usize::from(decimals));
     if magnitude > EXACT_INTEGERS || decimals > WORD_DECIMALS {
-        return format!("{value:.width$}");
+        return format!("{value:.width$}").into_bytes().into();
     }
     // As on BEAM, the fraction is scaled as a float, and halves round away from zero.
     let scale = 10u64.pow(decimals.into());
     let scaled = (magnitude.fract() * scale as f64).round() as u64;
     let (whole, fraction) = (magnitude as u64 + scaled / scale, scaled % scale);
-    let sign = if value.is_sign_negative() { "-" } else { "" };
-    if decimals == 0 { format!("{sign}{whole}") } else { format!("{sign}{whole}.{fraction:0width$}") }
+    let mut text = Text::from_slice(&b"-"[..value.is_sign_negative().into()]);
+    write_integer(&mut text, whole as i64);
+    if decimals > 0 {
+        // The point takes the place of the one that keeps the fraction's leading zeros.
+        let point = text.len();
+        write_integer(&mut text, (scale + fraction) as i64);
+        text[point] = b'.';
+    }
+    text
+}
+
+fn write_integer(text: &mut Text, value: i64) {
+    with_word_text(value < 0, value.unsigned_abs(), 10, |digits| text.extend_from_slice(digits));
 }
 
 /// The fewest characters that read back as the finite `value`.
-pub fn shortest(value: f64) -> SmallVec<[u8; 32]> {
-    let mut text = SmallVec::new();
-    if value.is_sign_negative() {
-        text.push(b'-');
+pub fn shortest(value: f64) -> Text {
+    let mut buffer = ryu::Buffer::new();
+    let plain = buffer.format_finite(value);
+    // In this range `ryu` writes no exponent, and one would be shorter only for a run of zeros.
+    if (0.1..1e15).contains(&value.abs()) && !plain.ends_with("00.0") {
+        return Text::from_slice(plain.as_bytes());
     }
-    let (digits, point) = shortest_digits(value.abs());
+    let mut text = Text::from_slice(&b"-"[..value.is_sign_negative().into()]);
+    let (digits, point) = significant_digits(plain.trim_start_matches('-'));
     let start = text.len();
     if value.abs() < EXACT_INTEGERS && point > -PLAIN_ZEROS {
         write_with_point(&mut text, &digits, point);
@@ -77,14 +92,12 @@ pub fn shortest(value: f64) -> SmallVec<[u8; 32]> {
     let mut other = SmallVec::from_slice(&text[..start]);
     write_with_point(&mut other, &digits, 1);
     other.push(b'e');
-    with_integer_text(Term::small(point as i64 - 1), 10, |exponent| other.extend_from_slice(exponent));
+    write_integer(&mut other, point as i64 - 1);
     if text.len() > start && text.len() <= other.len() { text } else { other }
 }
 
 /// The significant digits, and how many of them stand before the point.
-fn shortest_digits(magnitude: f64) -> (SmallVec<[u8; 32]>, isize) {
-    let mut buffer = ryu::Buffer::new();
-    let text = buffer.format_finite(magnitude);
+fn significant_digits(text: &str) -> (Text, isize) {
     let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let mut digits: SmallVec<_> =
@@ -96,7 +109,7 @@ fn shortest_digits(magnitude: f64) -> (SmallVec<[u8; 32]>, isize) {
 }
 
 /// Writes the digits with a point after `point` of them, and at least one digit on each side.
-fn write_with_point(text: &mut SmallVec<[u8; 32]>, digits: &[u8], point: isize) {
+fn write_with_point(text: &mut Text, digits: &[u8], point: isize) {
     let digit = |at: isize| usize::try_from(at).ok().and_then(|at| digits.get(at).copied()).unwrap_or(b'0');
     text.extend((0.min(point - 1)..point).map(digit));
     text.push(b'.');

@@ -7,8 +7,11 @@ use dashu_int::UBig;
 
 /// Up to this many digit products, copying the operands for `dashu` costs more than it saves.
 const IN_PLACE_PRODUCTS: usize = 144;
+/// The same for a dividend of fewer digits than this.
+const IN_PLACE_DIVIDEND: usize = 20;
 const PRODUCTS_PER_REDUCTION: usize = 64;
 
+#[inline]
 pub fn add<'p>(heap: &'p Heap, a: Big, b: Big) -> Result<Term<'p>> {
     if a.negative == b.negative {
         let (long, short) = longer_first(a.digits, b.digits);
@@ -19,6 +22,7 @@ pub fn add<'p>(heap: &'p Heap, a: Big, b: Big) -> Result<Term<'p>> {
     build(heap, larger.negative, larger.digits.len(), subtract)
 }
 
+#[inline]
 pub fn multiply<'p>(heap: &'p Heap, a: Big, b: Big) -> Result<Term<'p>> {
     let negative = a.negative != b.negative;
     let (long, short) = longer_first(a.digits, b.digits);
@@ -29,6 +33,11 @@ pub fn multiply<'p>(heap: &'p Heap, a: Big, b: Big) -> Result<Term<'p>> {
     if short.len() <= 2 || long.len() * short.len() <= IN_PLACE_PRODUCTS {
         return build(heap, negative, len, |out| magnitude::multiply(out, long, short));
     }
+    multiply_long(heap, negative, long, short)
+}
+
+#[inline(never)]
+fn multiply_long<'p>(heap: &'p Heap, negative: bool, long: &[u64], short: &[u64]) -> Result<Term<'p>> {
     let square = std::ptr::eq(long, short);
     heap.charge(long.len() * short.len() / PRODUCTS_PER_REDUCTION);
     let long = UBig::from_words(long);
@@ -45,6 +54,9 @@ pub fn quotient<'p>(heap: &'p Heap, a: Big, b: Big) -> Result<Term<'p>> {
         (_, Some(divisor)) => build(heap, negative, len, |out| {
             divide_short(a.digits, divisor, |at, digit| out[at] = digit);
         }),
+        _ if len < IN_PLACE_DIVIDEND => build(heap, negative, len, |out| {
+            divide_in_place(a.digits, b.digits, |at, digit| out[at] = digit, |_, _| ())
+        }),
         _ => from_ubig(heap, negative, &divide_long(heap, a.digits, b.digits, |a, b| a / b)),
     }
 }
@@ -58,6 +70,16 @@ pub fn remainder<'p>(heap: &'p Heap, a: Big, b: Big) -> Result<Term<'p>> {
             heap.charge(a.digits.len() / PRODUCTS_PER_REDUCTION);
             divide_short(a.digits, divisor, |_, _| {})
         }
+        _ if a.digits.len() < IN_PLACE_DIVIDEND => {
+            return build(heap, a.negative, b.digits.len(), |out| {
+                divide_in_place(
+                    a.digits,
+                    b.digits,
+                    |_, _| (),
+                    |rest, shift| magnitude::shift_right(out, rest, shift),
+                )
+            });
+        }
         _ => return from_ubig(heap, a.negative, &divide_long(heap, a.digits, b.digits, |a, b| a % b)),
     };
     Ok(from_u128(heap, a.negative, rest))
@@ -68,6 +90,21 @@ fn divide_short(dividend: &[u64], divisor: u128, quotient: impl FnMut(usize, u64
         Ok(word) => magnitude::divide_by_word(dividend, word, quotient).into(),
         Err(_) => magnitude::divide_by_two_words(dividend, divisor, quotient),
     }
+}
+
+/// For a dividend at least as long as the divisor. `remainder` gets its digits, and how far they are shifted.
+#[inline(always)]
+fn divide_in_place(
+    a: &[u64],
+    b: &[u64],
+    quotient: impl FnMut(usize, u64),
+    remainder: impl FnOnce(&[u64], u32),
+) {
+    let ([mut rest, mut divisor], shift) = ([[0; IN_PLACE_DIVIDEND]; 2], b[b.len() - 1].leading_zeros());
+    magnitude::shift_left(&mut rest, a, shift);
+    magnitude::shift_left(&mut divisor, b, shift);
+    magnitude::divide_normalized(&mut rest[..=a.len()], &divisor[..b.len()], quotient);
+    remainder(&rest[..b.len()], shift)
 }
 
 fn divide_long(heap: &Heap, a: &[u64], b: &[u64], divide: fn(UBig, UBig) -> UBig) -> UBig {

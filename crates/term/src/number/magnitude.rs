@@ -9,11 +9,13 @@ pub fn compare(a: &[u64], b: &[u64]) -> Ordering {
 }
 
 /// `out = long + short`, where `out` is one digit longer than `long`.
+#[inline]
 pub fn add(out: &mut [u64], long: &[u64], short: &[u64]) {
     out[long.len()] = ripple(out, long, short, u64::carrying_add).into();
 }
 
 /// `out = larger - smaller`, where `out` is as long as `larger`.
+#[inline]
 pub fn subtract(out: &mut [u64], larger: &[u64], smaller: &[u64]) {
     ripple(out, larger, smaller, u64::borrowing_sub);
 }
@@ -38,7 +40,9 @@ fn ripple(
         (out[at], carry) = step(long[at], short.get(at).copied().unwrap_or(0), carry);
         at += 1;
     }
-    out[at..long.len()].copy_from_slice(&long[at..]);
+    if at < long.len() {
+        out[at..long.len()].copy_from_slice(&long[at..]);
+    }
     carry
 }
 
@@ -52,9 +56,15 @@ pub fn increment(digits: &mut [u64]) {
     }
 }
 
-/// `out = long * short`, where `out` is zeroed and as long as both together.
+/// `out = long * short`, where `out` is as long as both together.
+#[inline]
 pub fn multiply(out: &mut [u64], long: &[u64], short: &[u64]) {
-    for (at, &factor) in short.iter().enumerate() {
+    let mut carry = 0;
+    for (product, &digit) in out.iter_mut().zip(long) {
+        (*product, carry) = digit.carrying_mul(short[0], carry);
+    }
+    out[long.len()] = carry;
+    for (at, &factor) in short.iter().enumerate().skip(1) {
         let mut carry = 0;
         for (sum, &digit) in out[at..].iter_mut().zip(long) {
             (*sum, carry) = digit.carrying_mul_add(factor, *sum, carry);
@@ -78,6 +88,37 @@ pub fn divide_by_two_words(dividend: &[u64], divisor: u128, quotient: impl FnMut
     let shift = divisor.leading_zeros();
     let divisor = Normalized3by2Divisor::<u64, u128>::new(divisor << shift);
     divide_shifted(dividend, shift, |rest, digit| divisor.div_rem_3by2(digit, rest), quotient) >> shift
+}
+
+/// Knuth's algorithm D, for a divisor of two or more words whose top bit is set. `rest` starts as the
+/// dividend, with a top word below the divisor's, and ends as the remainder.
+#[inline(always)]
+pub fn divide_normalized(rest: &mut [u64], divisor: &[u64], mut quotient: impl FnMut(usize, u64)) {
+    let len = divisor.len();
+    let join = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
+    let top = join(divisor[len - 1], divisor[len - 2]);
+    let estimator = Normalized3by2Divisor::<u64, u128>::new(top);
+    for at in (0..rest.len() - len).rev() {
+        let window = &mut rest[at..=at + len];
+        let high = join(window[len], window[len - 1]);
+        let mut digit = if high < top { estimator.div_rem_3by2(window[len - 2], high).0 } else { u64::MAX };
+        let mut owed = 0;
+        for (word, &factor) in window.iter_mut().zip(divisor) {
+            let borrow;
+            let (low, high) = factor.carrying_mul(digit, owed);
+            (*word, borrow) = word.overflowing_sub(low);
+            owed = high + u64::from(borrow);
+        }
+        // The estimate is at most one too large.
+        if std::mem::take(&mut window[len]) < owed {
+            digit -= 1;
+            let mut carry = false;
+            for (word, &addend) in window.iter_mut().zip(divisor) {
+                (*word, carry) = word.carrying_add(addend, carry);
+            }
+        }
+        quotient(at, digit);
+    }
 }
 
 /// Long division of `dividend << shift`, from the top.
@@ -107,6 +148,7 @@ fn funnel(high: u64, low: u64, shift: u32) -> u64 {
 }
 
 /// `out = digits << shift` for a shift under 64, where `out` is one digit longer.
+#[inline]
 pub fn shift_left(out: &mut [u64], digits: &[u64], shift: u32) {
     out[0] = digits[0] << shift;
     for ((out, &low), &high) in out[1..].iter_mut().zip(digits).zip(&digits[1..]) {
@@ -116,6 +158,7 @@ pub fn shift_left(out: &mut [u64], digits: &[u64], shift: u32) {
 }
 
 /// `out = digits >> shift` for a shift under 64, where `out` is at least as long.
+#[inline]
 pub fn shift_right(out: &mut [u64], digits: &[u64], shift: u32) {
     for ((out, &low), &high) in out.iter_mut().zip(digits).zip(&digits[1..]) {
         *out = low >> shift | high << 1 << (63 - shift);

@@ -22,6 +22,11 @@ pub fn with_integer_text<T>(term: Term, radix: u32, use_text: impl FnOnce(&[u8])
             format!("{sign}{:#}", UBig::from_words(big.digits).in_radix(radix as _)).as_bytes(),
         ));
     };
+    Some(with_word_text(big.negative, word, radix, use_text))
+}
+
+#[inline]
+pub fn with_word_text<T>(negative: bool, word: u64, radix: u32, use_text: impl FnOnce(&[u8]) -> T) -> T {
     let mut text = [b'-'; WORD_TEXT];
     // A constant radix turns each division into a multiplication.
     let start = match radix {
@@ -29,7 +34,7 @@ pub fn with_integer_text<T>(term: Term, radix: u32, use_text: impl FnOnce(&[u8])
         16 => write_word(&mut text, word, 16),
         _ => write_word(&mut text, word, radix.into()),
     };
-    Some(use_text(&text[start - usize::from(big.negative)..]))
+    use_text(&text[start - usize::from(negative)..])
 }
 
 /// Writes at the end of `text`, and returns where the digits start.
@@ -47,6 +52,7 @@ fn write_word(text: &mut [u8; WORD_TEXT], mut word: u64, radix: u64) -> usize {
 }
 
 /// Reads an optional sign and then digits. Anything else, or a radix outside 2 to 36, is a `Badarg`.
+#[inline]
 pub fn parse_integer<'p>(heap: &'p Heap, text: &[u8], radix: u32) -> Result<Term<'p>> {
     let (negative, digits) = (text.starts_with(b"-"), &text[sign_len(text)..]);
     if digits.is_empty() || !RADIXES.contains(&radix) {
@@ -57,9 +63,14 @@ pub fn parse_integer<'p>(heap: &'p Heap, text: &[u8], radix: u32) -> Result<Term
         let digit = char::from(symbol).to_digit(radix).ok_or(Error::Badarg)?;
         word = word.and_then(|word| word.checked_mul(radix.into())?.checked_add(digit.into()));
     }
-    if let Some(word) = word {
-        return Ok(from_u128(heap, negative, word.into()));
-    }
+    word.map_or_else(
+        || parse_long(heap, negative, digits, radix),
+        |word| Ok(from_u128(heap, negative, word.into())),
+    )
+}
+
+#[inline(never)]
+fn parse_long<'p>(heap: &'p Heap, negative: bool, digits: &[u8], radix: u32) -> Result<Term<'p>> {
     let digits = &digits[digits.iter().take_while(|&&symbol| symbol == b'0').count()..];
     if (digits.len() - 1) * radix.ilog2() as usize >= MAX_DIGITS * 64 {
         return Err(Error::SystemLimit);

@@ -69,7 +69,9 @@ fn measure_and_write<'p>(
         |target: &mut [u8], at| written = parts.try_fold(at, |at, part| part.write(heap, target, at));
     let bitstring = match first.map(Part::whole).transpose()? {
         // An empty base usually starts a loop, and a short one a single join that needs no buffer.
-        Some(base) if !base.is_on_heap() || base.bit_len() == 0 || base.bit_len() + len > MAX_HEAP_BITS => {
+        Some(base)
+            if !base.is_short_piece() || base.bit_len() == 0 || base.bit_len() + len > MAX_HEAP_BITS =>
+        {
             heap.append(base, len, fill)
         }
         base => {

@@ -69,7 +69,9 @@ fn write<'p>(
             let len = arguments.next()?.decode::<char>().ok()?.encode_utf8(&mut bytes).len() * 8;
             writer.word(u64::from(u32::from_be_bytes(bytes)) >> (32 - len), len)
         }
-        SegmentKind::Text(text) => text.iter().try_for_each(|&byte| writer.word(byte.into(), 8)),
+        SegmentKind::Text(text) => text.chunks(7).try_for_each(|chunk| {
+            writer.word(chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 8 * chunk.len())
+        }),
         _ => None,
     }
 }

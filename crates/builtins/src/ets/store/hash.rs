@@ -48,6 +48,12 @@ struct Slot {
 
 const VACANT: Slot = Slot { hash: u64::MAX, row: None };
 
+/// For keys with the same hash.
+#[cold]
+fn is_after(row: &Row, keys: Keys, probe: &Probe) -> bool {
+    keys.compare(keys.of(row), probe.key).is_gt()
+}
+
 impl Segment {
     /// A segment that is half full of `sorted`.
     fn new(bits: u32, sorted: Vec<Slot>) -> Segment {
@@ -80,7 +86,7 @@ impl Segment {
     }
 
     /// The slot that holds the key, or else the one where it belongs.
-    #[inline]
+    #[inline(always)]
     fn search(&self, keys: Keys, probe: &Probe) -> Result<usize, usize> {
         let hash = hash_at(probe.position);
         let mut at = self.seek(hash);
@@ -90,7 +96,7 @@ impl Segment {
             if keys.of(row) == probe.key {
                 return Ok(at);
             }
-            if keys.compare(keys.of(row), probe.key).is_gt() {
+            if is_after(row, keys, probe) {
                 break;
             }
             at += 1;
@@ -146,13 +152,13 @@ impl HashIndex {
         1 << (self.depth + self.shared_bits - bits)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, keys: Keys, probe: &Probe) -> Option<&Row> {
         let segment = self.segment_at(self.entry(hash_at(probe.position)))?;
         segment.slots[segment.search(keys, probe).ok()?].row.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, keys: Keys, probe: &Probe) -> Option<&mut Row> {
         let number = *self.directory.get(self.entry(hash_at(probe.position)))?;
         let segment = &mut self.segments[number as usize];

@@ -16,8 +16,8 @@ pub use position::{Cut, Keys, Probe};
 pub use row::{Edit, Row};
 pub use stripe::Stripe;
 
-use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use position::hash_at;
+use purlin_runtime::read_mostly::{self, Lock};
 use smallvec::SmallVec;
 use std::mem;
 use std::ops::{ControlFlow, Deref};
@@ -31,13 +31,13 @@ const WAITS_BEFORE_SPREADING: usize = 64;
 /// The bound of a stripe that is not in use. No key has this position.
 const UNUSED: u128 = u128::MAX;
 
-pub type Reader<'s> = RwLockReadGuard<'s, Stripe>;
-pub type Writer<'s> = RwLockWriteGuard<'s, Stripe>;
+pub type Reader<'s> = read_mostly::Reader<'s, Stripe>;
+pub type Writer<'s> = read_mostly::Writer<'s, Stripe>;
 
 pub struct Store {
     pub keys: Keys,
     stripe_bits: u32,
-    stripes: Box<[Padded<RwLock<Stripe>>]>,
+    stripes: Box<[Padded<Lock<Stripe>>]>,
     /// In an ordered table, the lowest position of each stripe but the first.
     bounds: Box<[Bound]>,
     /// Waits left before the bounds are looked at again.
@@ -57,28 +57,28 @@ pub struct Locked<'s> {
 
 /// A way to lock a stripe.
 pub trait Guard<'s>: Deref<Target = Stripe> + Sized {
-    fn try_lock(lock: &'s RwLock<Stripe>) -> Option<Self>;
-    fn lock(lock: &'s RwLock<Stripe>) -> Self;
+    fn try_lock(lock: &'s Lock<Stripe>) -> Option<Self>;
+    fn lock(lock: &'s Lock<Stripe>) -> Self;
 }
 
 impl<'s> Guard<'s> for Reader<'s> {
-    #[inline]
-    fn try_lock(lock: &'s RwLock<Stripe>) -> Option<Self> {
+    #[inline(always)]
+    fn try_lock(lock: &'s Lock<Stripe>) -> Option<Self> {
         lock.try_read()
     }
 
-    fn lock(lock: &'s RwLock<Stripe>) -> Self {
+    fn lock(lock: &'s Lock<Stripe>) -> Self {
         lock.read()
     }
 }
 
 impl<'s> Guard<'s> for Writer<'s> {
-    #[inline]
-    fn try_lock(lock: &'s RwLock<Stripe>) -> Option<Self> {
+    #[inline(always)]
+    fn try_lock(lock: &'s Lock<Stripe>) -> Option<Self> {
         lock.try_write()
     }
 
-    fn lock(lock: &'s RwLock<Stripe>) -> Self {
+    fn lock(lock: &'s Lock<Stripe>) -> Self {
         lock.write()
     }
 }
@@ -104,7 +104,7 @@ impl Store {
         Store {
             keys,
             stripe_bits,
-            stripes: (0..count).map(|_| Padded(RwLock::new(Stripe::new(keys, stripe_bits)))).collect(),
+            stripes: (0..count).map(|_| Padded(Lock::new(Stripe::new(keys, stripe_bits)))).collect(),
             bounds: (1..if keys.ordered { count } else { 1 }).map(unused).collect(),
             patience: Padded(AtomicUsize::new(WAITS_BEFORE_SPREADING)),
         }
@@ -115,7 +115,7 @@ impl Store {
     }
 
     /// The stripe for `position`. In an ordered table it is only a guess unless a lock is held.
-    #[inline]
+    #[inline(always)]
     fn route(&self, position: u128) -> usize {
         if self.keys.ordered {
             self.bounds.partition_point(|bound| bound.get() <= position.min(UNUSED - 1))
@@ -137,16 +137,21 @@ impl Store {
     }
 
     /// Locks the stripe for `position`. The caller must hold no other.
-    #[inline]
+    #[inline(always)]
     pub fn lock<'s, G: Guard<'s>>(&'s self, position: u128) -> G {
-        self.lock_numbered(position).1
+        if self.bounds.is_empty() { self.take(self.route(position)) } else { self.lock_numbered(position).1 }
+    }
+
+    #[inline(always)]
+    fn take<'s, G: Guard<'s>>(&'s self, stripe: usize) -> G {
+        G::try_lock(&self.stripes[stripe].0).unwrap_or_else(|| self.wait_for(stripe))
     }
 
     #[inline]
     fn lock_numbered<'s, G: Guard<'s>>(&'s self, position: u128) -> (usize, G) {
         loop {
             let stripe = self.route(position);
-            let guard = G::try_lock(&self.stripes[stripe].0).unwrap_or_else(|| self.wait_for(stripe));
+            let guard = self.take(stripe);
             if self.bounds.is_empty()
                 || (self.low(stripe).is_some_and(|low| low <= position)
                     && self.low(stripe + 1).is_none_or(|high| position < high))

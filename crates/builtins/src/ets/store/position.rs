@@ -45,10 +45,10 @@ enum Tie<'k> {
 }
 
 impl Keys {
-    #[inline]
+    #[inline(always)]
     pub fn probe(self, key: Term<'_>) -> Probe<'_> {
         if self.ordered {
-            let (position, _, unique) = encode::<false>(key);
+            let (position, unique) = ordered_position(key);
             Probe { position, key, unique }
         } else {
             Probe { position: hashed(key.hash_transient()), key, unique: false }
@@ -64,6 +64,12 @@ impl Keys {
     pub fn compare(self, left: Term, right: Term) -> Ordering {
         if self.ordered { left.compare(right) } else { left.compare_exact(right) }
     }
+}
+
+#[inline(never)]
+fn ordered_position(key: Term) -> (u128, bool) {
+    let (position, _, unique) = encode::<false>(key);
+    (position, unique)
 }
 
 /// The position of a hash.

@@ -45,10 +45,18 @@ impl Row {
     }
 
     /// All objects of the key as a list, oldest first.
-    #[inline]
+    #[inline(always)]
     pub fn copy_all_to<'p>(&self, heap: &'p Heap) -> Term<'p> {
-        let later = self.later().iter().rfold(Term::NIL, |tail, row| heap.cons(row.copy_to(heap), tail));
-        heap.cons(self.copy_to(heap), later)
+        if self.0.header().is_none() {
+            heap.cons(self.copy_to(heap), Term::NIL)
+        } else {
+            self.copy_many_to(heap)
+        }
+    }
+
+    #[inline(never)]
+    fn copy_many_to<'p>(&self, heap: &'p Heap) -> Term<'p> {
+        heap.list(self.iter().map(|row| row.copy_to(heap)))
     }
 
     #[inline]
@@ -71,8 +79,12 @@ impl Row {
     /// The memory of all rows of the key.
     #[inline]
     pub fn bytes(&self) -> usize {
-        let blocks: usize = self.iter().map(|row| row.0.bytes()).sum();
-        blocks + self.list_bytes()
+        self.0.bytes() + if self.0.header().is_none() { 0 } else { self.later_bytes() }
+    }
+
+    #[inline(never)]
+    fn later_bytes(&self) -> usize {
+        self.later().iter().map(|row| row.0.bytes()).sum::<usize>() + self.list_bytes()
     }
 
     #[inline]

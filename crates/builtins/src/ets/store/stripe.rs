@@ -58,7 +58,7 @@ impl Stripe {
         self.row_bytes + each_index!(&self.index, index => index.bytes())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, probe: &Probe) -> Option<&Row> {
         each_index!(&self.index, index => index.get(self.keys, probe))
     }
@@ -112,7 +112,7 @@ impl Stripe {
     }
 
     /// Lets `update` change the one row of a key in any way that keeps the key.
-    #[inline]
+    #[inline(always)]
     pub fn update<T>(&mut self, probe: &Probe, update: impl FnOnce(&mut Row) -> T) -> Option<T> {
         let row = each_index!(&mut self.index, index => index.get_mut(self.keys, probe))?;
         self.row_bytes -= row.bytes();

@@ -77,18 +77,6 @@ pub extern "C" fn get_float<'p>(cx: &'p Context, context: Term<'p>, size: Term, 
     })
 }
 
-pub extern "C" fn get_bits<'p>(cx: &'p Context, context: Term<'p>, size: Term, shape: Term) -> Outcome {
-    sized(context, size, shape, |bits, _| Some(cx.sub_bits(bits)))
-}
-
-pub extern "C" fn skip_bits(_: &Context, context: Term, size: Term, shape: Term) -> Outcome {
-    sized(context, size, shape, |_, _| Some(Term::NIL))
-}
-
-pub extern "C" fn get_tail<'p>(cx: &'p Context, context: Term<'p>) -> Outcome {
-    context.as_bits().map_or(context, |bits| cx.sub_bits(bits)).into()
-}
-
 #[inline]
 fn character(context: Term, read: impl FnOnce(Bits) -> Option<(u32, usize)>) -> Outcome {
     let found = context.as_bits().and_then(read).inspect(|&(_, bits)| context.advance_match(bits));

@@ -5,13 +5,14 @@ use crate::Context;
 use crate::bif::Outcome;
 use crate::code::Mfa;
 use purlin_term::{Map, Term, atom, number};
+use std::cmp::Ordering;
 
-pub extern "C" fn order(_: &Context, a: Term, b: Term) -> isize {
-    a.compare(b) as isize
+pub extern "C" fn order(_: &Context, a: Term, b: Term) -> Ordering {
+    a.compare(b)
 }
 
-pub extern "C" fn differ(_: &Context, a: Term, b: Term) -> usize {
-    (a != b).into()
+pub extern "C" fn differ(_: &Context, a: Term, b: Term) -> bool {
+    a.object_differs(b)
 }
 
 pub extern "C" fn is_function(_: &Context, term: Term, arity: Term) -> Outcome {
