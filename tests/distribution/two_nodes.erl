@@ -111,7 +111,22 @@ aliases(Node) ->
     {monitored_by, []} = erpc:call(Node, erlang, process_info, [Echo, monitored_by]).
 
 priority(Node) ->
-    [priority_signals(Node) || erlang:function_exported(erlang, link, 2)].
+    [begin priority_signals(Node), early_priority(Node) end || erlang:function_exported(erlang, link, 2),
+                                                               erpc:call(Node, erlang, function_exported, [erlang, link, 2])].
+
+%% A priority message that starts a connection keeps its priority.
+early_priority(Node) ->
+    Self = self(),
+    Receiver = spawn(Node, fun() ->
+        Self ! apply(erlang, alias, [[priority]]),
+        receive go -> Self ! [next(), next()] end
+    end),
+    Alias = next(),
+    true = disconnect_node(Node),
+    Receiver ! ordinary,
+    erlang:send(Alias, urgent, [priority]),
+    Receiver ! go,
+    [urgent, ordinary] = next().
 
 priority_signals(Node) ->
     Alias = apply(erlang, alias, [[priority]]),

@@ -3,7 +3,7 @@
 use crate::connection::{Connection, Controller, Phase};
 use crate::incoming::Inlet;
 use crate::protocol::flag;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
 use purlin_builtins::{NodeEvent, announce_node};
 use purlin_runtime::process::{Aftermath, Tie};
@@ -30,8 +30,8 @@ struct Table {
     /// Every node that a connection was tried to, and its creation when it was last up.
     known: HashMap<Atom, Option<u32>>,
     last_id: u32,
-    /// The names that this node has had, whose identifiers other nodes may still hold.
-    former: Vec<NodeName>,
+    /// The names that this node has had, each with the creations that identifiers may still hold.
+    former: HashMap<Atom, HashSet<u32>>,
 }
 
 impl Table {
@@ -95,7 +95,7 @@ impl Cluster {
             return false;
         }
         let mut own = NodeName { name, creation: creation.max(LEAST_CREATION) };
-        while table.former.contains(&own) {
+        while table.former.get(&name).is_some_and(|used| used.contains(&own.creation)) {
             own.creation = own.creation.wrapping_add(1).max(LEAST_CREATION);
         }
         if table.former.is_empty() {
@@ -103,7 +103,7 @@ impl Cluster {
                 self.connections().iter().filter(|_| flush).for_each(|connection| connection.drain())
             });
         }
-        table.former.push(own);
+        table.former.entry(name).or_default().insert(own.creation);
         table.net_kernel = Some(net_kernel);
         node.set_remote(self);
         own.make_current();
@@ -123,6 +123,10 @@ impl Cluster {
                 NodeEvent { name, is_visible: true, connection: None, down_reason: Some(reason) },
             );
         }
+    }
+
+    pub fn avoid_creation(&self, NodeName { name, creation }: NodeName) {
+        self.table.write().former.get_mut(&name).map(|used| used.insert(creation));
     }
 
     fn is_alive(&self) -> bool {

@@ -183,13 +183,21 @@ impl Connection {
         });
         if is_held_up && !cx.process().settings().async_dist {
             let mut state = self.state.lock();
-            if state.holds_up(cx.pid()) {
+            if self.report_if_held_up(&state, cx.pid()) {
                 cx.suspend_self();
-                state.controller().inspect(|controller| cx.monitor_busy_controller(controller.term()));
                 state.suspended.push(cx.pid());
             }
         }
         result.flatten()
+    }
+
+    /// Whether the signals of `sender` have to wait, which the system monitors are then told.
+    pub fn report_if_held_up(&self, state: &State, sender: Pid) -> bool {
+        let is_held_up = state.holds_up(sender);
+        if let Some(controller) = state.controller().filter(|_| is_held_up) {
+            self.node.monitor_busy_controller(sender, controller.term());
+        }
+        is_held_up
     }
 
     fn holds_back(&self, sender: &'static Process, state: &mut State) -> bool {

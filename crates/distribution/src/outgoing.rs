@@ -8,7 +8,7 @@ use crate::relations::{Link, Monitor};
 use purlin_runtime::process::{MonitorOptions, Remote, SendOptions};
 use purlin_runtime::{Context, Peer};
 use purlin_term::external::Identifier;
-use purlin_term::{Atom, Reference, Result, Term, atom};
+use purlin_term::{Atom, NodeName, Reference, Result, Term, atom};
 
 const SIGNAL_REDUCTIONS: usize = 16;
 const BYTES_PER_REDUCTION: usize = 64;
@@ -161,6 +161,10 @@ impl Remote for Cluster {
 
     fn creation(&self, node: Atom) -> Option<u32> {
         self.last_creation(node)
+    }
+
+    fn avoid(&self, incarnation: NodeName) {
+        self.avoid_creation(incarnation);
     }
 
     fn controllers(&self) -> Vec<(Atom, Peer)> {

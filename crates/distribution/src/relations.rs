@@ -94,6 +94,9 @@ impl Connection {
             state.watched_by_name.remove(reference);
             self.report_end(state, Some(pid), op::DOWN, monitor.fields(), reason);
         }
+        if !relations.links.is_empty() || !relations.watchers.is_empty() {
+            self.report_if_held_up(state, pid);
+        }
         state.orphans.extend(relations.requests.into_keys().map(|number| (number, Stored::new(reason))));
     }
 }

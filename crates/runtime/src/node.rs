@@ -96,6 +96,10 @@ impl Host for Node {
         NodeName::current()
     }
 
+    fn meet_unnamed(&self, node: NodeName) {
+        self.remote().inspect(|remote| remote.avoid(node));
+    }
+
     fn has_native_records(&self) -> bool {
         self.config.release.native_records
     }

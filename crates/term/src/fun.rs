@@ -32,6 +32,8 @@ pub struct Lambda {
 /// What reading and writing terms needs to know of the node.
 pub trait Host {
     fn node_name(&self) -> NodeName;
+    /// An identifier of `node` has been read while this node has no name.
+    fn meet_unnamed(&self, _node: NodeName) {}
     /// Whether its release has native records.
     fn has_native_records(&self) -> bool {
         false

@@ -84,21 +84,27 @@ fn epmd_keeps_a_name_while_its_connection_lasts() {
     assert_eq!(printed_by(epmd.serves(&mut purlin("epmd")).arg("-kill")), "Killed\n");
 }
 
-fn two_nodes(mut first: Command, second: &[&OsStr]) {
+/// Runs a module of `tests/distribution` on `first`. It may start another node with the command `second`.
+fn run(module: &str, mut first: Command, second: &[&OsStr]) {
     let (epmd, folder) = (Epmd::start(), tempfile::tempdir().unwrap());
-    printed_by(stock("erlc").current_dir(&folder).arg(project("tests/distribution/two_nodes.erl")));
+    printed_by(stock("erlc").current_dir(&folder).arg(project(&format!("tests/distribution/{module}.erl"))));
     let flags =
         "-setcookie test -start_epmd false -kernel inet_dist_use_interface {127,0,0,1} logger_level none";
     epmd.serves(&mut first).current_dir(&folder).env("HOME", folder.path()).env("ERL_AFLAGS", flags);
-    assert_eq!(printed_by(first.args(["-noshell", "-run", "two_nodes", "main"]).args(second)), "finished\n");
+    assert_eq!(printed_by(first.args(["-noshell", "-run", module, "main"]).args(second)), "finished\n");
 }
 
 #[test]
 fn purlin_drives_a_stock_node() {
-    two_nodes(purlin("erl"), &[REFERENCE.program("erl").as_ref()]);
+    run("two_nodes", purlin("erl"), &[REFERENCE.program("erl").as_ref()]);
 }
 
 #[test]
 fn a_stock_node_drives_purlin() {
-    two_nodes(stock("erl"), &[PURLIN.as_ref(), "erl".as_ref()]);
+    run("two_nodes", stock("erl"), &[PURLIN.as_ref(), "erl".as_ref()]);
+}
+
+#[test]
+fn a_mock_peer_sees_the_protocol_and_cannot_harm_the_node() {
+    run("mock_peer", purlin("erl"), &[]);
 }

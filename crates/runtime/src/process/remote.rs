@@ -9,7 +9,7 @@ use super::send::ranked_copy;
 use super::signals::Rare;
 use super::{MonitorOptions, Peer, Process, Signals, Watched};
 use crate::{Context, Node};
-use purlin_term::{Atom, Heap, Pid, Reference, Result, Term};
+use purlin_term::{Atom, Heap, NodeName, Pid, Reference, Result, Term};
 use smallvec::SmallVec;
 use std::sync::{Arc, OnceLock};
 
@@ -27,6 +27,8 @@ pub trait Remote: Send + Sync {
     fn monitor(&self, cx: &Context, item: Term, options: MonitorOptions) -> Option<Reference>;
     /// The creation that a node had when it was last connected.
     fn creation(&self, node: Atom) -> Option<u32>;
+    /// Keeps this node from taking the creation of `incarnation`, if it has had that name before.
+    fn avoid(&self, incarnation: NodeName);
     /// The connected nodes, each with the process or port that carries its traffic.
     fn controllers(&self) -> Vec<(Atom, Peer)>;
 }

@@ -47,6 +47,23 @@ fn millis_since(nanos: i64) -> u64 {
 }
 
 impl Node {
+    /// The signals of `sender` have to wait, because this controller has too much to send to its node.
+    pub fn monitor_busy_controller(&'static self, sender: Pid, controller: Term<'static>) {
+        for (_, monitor) in self.monitors_of(sender).into_iter().filter(|(_, monitor)| monitor.busy_dist_port)
+        {
+            self.send_with(monitor.pid, |heap| {
+                heap.term((atom!(monitor), sender, atom!(busy_dist_port), controller))
+            });
+        }
+    }
+
+    /// A monitor is not told of itself.
+    fn monitors_of(&self, pid: Pid) -> SmallVec<[(SessionId, SystemMonitor); 2]> {
+        let state = self.tracing.state.read();
+        let all = state.sessions.iter().filter_map(|session| Some((session.id, session.monitor?)));
+        all.filter(|(_, monitor)| monitor.pid != pid).collect()
+    }
+
     /// Makes each collection that a monitor watches take this much longer, to test the monitor.
     pub fn slow_collections(&self, millis: u64) {
         self.tracing.collection_delay_millis.store(millis, Relaxed);
@@ -54,24 +71,14 @@ impl Node {
 }
 
 impl Context {
-    /// A monitor is not told of itself.
     fn monitors(&self) -> SmallVec<[(SessionId, SystemMonitor); 2]> {
-        let state = self.node().tracing.state.read();
-        let all = state.sessions.iter().filter_map(|session| Some((session.id, session.monitor?)));
-        all.filter(|(_, monitor)| monitor.pid != self.pid()).collect()
+        self.node().monitors_of(self.pid())
     }
 
     fn tell_monitor(&self, monitor: SystemMonitor, tag: Atom, details: Term) {
         with_scratch(|heap| {
             self.node().send(monitor.pid, heap.term((atom!(monitor), self.pid(), tag, details)))
         });
-    }
-
-    /// The running process is suspended, because this controller has too much to send to its node.
-    pub fn monitor_busy_controller(&self, controller: Term<'static>) {
-        for (_, monitor) in self.monitors().into_iter().filter(|(_, monitor)| monitor.busy_dist_port) {
-            self.tell_monitor(monitor, atom!(busy_dist_port), controller);
-        }
     }
 
     /// The running process has to wait, because this port is busy.

@@ -183,6 +183,9 @@ impl<'p> Decoder<'_, 'p> {
             numbers.get(..if kind == ExternalKind::Port { 2 } else { count }).ok_or(Error::Badarg)?;
         let this_node = *self.this_node.get_or_insert_with(|| self.host.node_name());
         let node = name.map_or(this_node, |name| NodeName { name, creation });
+        if this_node.creation == 0 && node != this_node {
+            self.host.meet_unnamed(node);
+        }
         identifier_term(self.heap, kind, node, numbers, this_node)
     }
 

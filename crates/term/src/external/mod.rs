@@ -7,6 +7,7 @@ mod encode;
 mod identifier;
 mod input;
 mod leaves;
+mod scalars;
 mod small_maps;
 mod write;
 

@@ -4,11 +4,11 @@
 //! pauses: it and each of its callers leave what they have yet to write, and the encoder starts those anew.
 
 use super::identifier::{pid_numbers, reference_numbers};
+use super::scalars::{big_integer, float, integer, put, put_tagged, short_object};
 use super::{Encoder, FLOAT_TEXT_BYTES, tag};
 use crate::NATIVE_DEPTH;
 use crate::layout::{
-    ATOM, Kind, MAX_HEAP_BITS, NIL, TAG_BITS, TAG_BOXED, TAG_CONS, TAG_FLOAT, TAG_IMMEDIATE, TAG_SMALL,
-    TAG_TUPLE,
+    ATOM, Kind, NIL, TAG_BITS, TAG_BOXED, TAG_CONS, TAG_FLOAT, TAG_IMMEDIATE, TAG_SMALL, TAG_TUPLE,
 };
 use crate::{Atom, Bits, ExternalKind, Fun, Map, NodeName, Pid, PortId, Record, Term, View, number};
 
@@ -447,67 +447,6 @@ impl<'p> Encoder<'_, 'p> {
         room.as_chunks_mut().0.iter_mut().zip(words).for_each(|(place, word)| *place = word.to_be_bytes());
         at + 4 + 4 * count
     }
-}
-
-/// Each of these writes at the start of `room`, and gives the size.
-#[inline(always)]
-fn put<const N: usize>(room: &mut [u8], bytes: [u8; N]) -> usize {
-    *room.first_chunk_mut().expect("each term has room") = bytes;
-    N
-}
-
-#[inline(always)]
-fn put_tagged(room: &mut [u8], tag: u8, value: u32) -> usize {
-    put(room, [tag]) + put(&mut room[1..], value.to_be_bytes())
-}
-
-#[inline(always)]
-fn float(room: &mut [u8], value: f64) -> usize {
-    put(room, [tag::FLOAT]) + put(&mut room[1..], value.to_be_bytes())
-}
-
-#[inline(always)]
-fn integer(room: &mut [u8], value: i64) -> usize {
-    if let Ok(value) = u8::try_from(value) {
-        put(room, [tag::BYTE, value])
-    } else if let Ok(value) = i32::try_from(value) {
-        put_tagged(room, tag::INTEGER, value as u32)
-    } else {
-        big_integer(room, value < 0, &[value.unsigned_abs()])
-    }
-}
-
-/// Writes a heap binary or an integer of two words, a word at a time.
-#[inline(always)]
-fn short_object(room: &mut [u8], term: Term) -> Option<usize> {
-    match (term.kind()?, term.words()) {
-        (Kind::HeapBits, &[bits, ref words @ ..]) if (bits >> TAG_BITS).is_multiple_of(8) => {
-            let len = (bits >> TAG_BITS) as usize / 8;
-            put_tagged(room, tag::BINARY, len as u32);
-            for at in 0..MAX_HEAP_BITS / 64 {
-                let Some(word) = words.get(at) else { break };
-                put(&mut room[5 + 8 * at..], word.to_ne_bytes());
-            }
-            Some(5 + len)
-        }
-        (kind @ (Kind::PositiveBig | Kind::NegativeBig), &[low, high]) => {
-            Some(big_integer(room, kind == Kind::NegativeBig, &[low, high]))
-        }
-        _ => None,
-    }
-}
-
-#[inline(always)]
-fn big_integer(room: &mut [u8], negative: bool, digits: &[u64]) -> usize {
-    let len = digits.len() * 8 - digits.last().map_or(0, |top| top.leading_zeros() as usize / 8);
-    let header = match u8::try_from(len) {
-        Ok(len) => put(room, [tag::SMALL_BIG, len]),
-        Err(_) => put_tagged(room, tag::BIG, len as u32),
-    };
-    room[header] = negative.into();
-    let places = room[header + 1..].as_chunks_mut().0;
-    places.iter_mut().zip(digits).for_each(|(place, digit)| *place = digit.to_le_bytes());
-    header + 1 + len
 }
 
 #[inline(always)]

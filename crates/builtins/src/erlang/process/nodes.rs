@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use purlin_runtime::process::with_scratch;
-use purlin_runtime::{Context, Node, Owned, Peer, bif};
+use purlin_runtime::{Context, Node, Owned, Peer, bif, clock};
 use purlin_term::{Atom, Error, Host, NodeName, Pid, Reference, Result, Term, atom};
 use std::sync::Arc;
 
@@ -23,9 +23,9 @@ pub struct NodeEvent<'p> {
     pub down_reason: Option<Term<'p>>,
 }
 
-/// For each process that monitors nodes, how many monitors it has with each set of options.
+/// For each process that monitors nodes: when it began to, and how many monitors it has with each set of options.
 #[derive(Default)]
-struct NodeMonitors(Mutex<HashMap<Pid, [u32; 32]>>);
+struct NodeMonitors(Mutex<HashMap<Pid, (i64, [u32; 32])>>);
 
 /// Takes a process out of `NodeMonitors` when it ends.
 struct Subscription;
@@ -57,7 +57,11 @@ pub(super) fn monitor_nodes(cx: &Context, options: Term, add: bool) -> Result<u3
     if !monitors.contains_key(&pid) && !node.own(pid, Reference::unique().number(), Arc::new(Subscription)) {
         return Ok(0);
     }
-    let count = &mut monitors.entry(pid).or_default()[set];
+    let (since, counts) = monitors.entry(pid).or_default();
+    if *counts == [0; 32] {
+        *since = clock::monotonic_nanos();
+    }
+    let count = &mut counts[set];
     Ok(std::mem::replace(count, if add { count.saturating_add(1) } else { 0 }))
 }
 
@@ -68,7 +72,7 @@ pub fn announce_node(node: &'static Node, event: NodeEvent) {
     let connection = event.connection.map_or(Term::UNDEFINED, |id| Term::small(id.into()));
     let wants =
         |set: usize| if event.is_visible { set & (VISIBLE | HIDDEN) != HIDDEN } else { set & HIDDEN != 0 };
-    for (&pid, counts) in node.state::<NodeMonitors>().0.lock().iter() {
+    for (&pid, (_, counts)) in node.state::<NodeMonitors>().0.lock().iter() {
         for (set, &count) in counts.iter().enumerate().filter(|&(set, &count)| count > 0 && wants(set)) {
             with_scratch(|heap| {
                 let info = [
@@ -91,10 +95,12 @@ pub fn announce_node(node: &'static Node, event: NodeEvent) {
     }
 }
 
-/// `{Pid, Options}` for each subscription, with the options as `net_kernel:monitor_nodes/2` takes them.
+/// `{Pid, Options}` for each subscription, newest first, with the options as `net_kernel:monitor_nodes/2` takes them.
 pub(crate) fn node_subscriptions(cx: &Context) -> Term<'_> {
     let mut all = Vec::new();
-    for (&pid, counts) in cx.node().state::<NodeMonitors>().0.lock().iter() {
+    let mut monitors: Vec<_> = cx.node().state::<NodeMonitors>().0.lock().clone().into_iter().collect();
+    monitors.sort_unstable_by_key(|&(_, (since, _))| std::cmp::Reverse(since));
+    for (pid, (_, counts)) in monitors {
         for (set, &count) in counts.iter().enumerate() {
             let kind =
                 [None, Some(atom!(visible)), Some(atom!(hidden)), Some(atom!(all))][set & (VISIBLE | HIDDEN)];
