@@ -17,10 +17,12 @@ mod tty;
 
 pub use native::encode as native_bytes;
 pub use os::environment;
-pub use poller::{READABLE, Watch};
+pub use poller::{READABLE, WRITABLE, Watch};
 pub use signals::on_interrupt;
 
 pub use port::inet::{Carrier, PacketSink};
+pub use port::linked;
+pub use posix::error_name;
 
 use purlin_runtime::Node;
 

@@ -30,6 +30,12 @@ impl CTerm {
     /// What a function returns in place of a term when it raises or goes on as another.
     pub const NONE: CTerm = CTerm(0);
 
+    pub const NIL: CTerm = CTerm(Term::NIL.bits() ^ 1);
+
+    pub fn from_bits(bits: u64) -> CTerm {
+        CTerm(bits)
+    }
+
     #[inline]
     pub fn get<'e>(self) -> Term<'e> {
         // SAFETY: a library passes only terms whose environment is alive, and nothing collects that.
@@ -54,6 +60,10 @@ impl From<Term<'_>> for CTerm {
 }
 
 impl<T> Out<T> {
+    pub fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
     #[inline]
     pub fn set(self, value: impl Into<T>) {
         if !self.0.is_null() {
@@ -70,17 +80,30 @@ impl<T> Out<T> {
 }
 
 impl Out<u8> {
+    /// Stores `bytes` at `offset`, for which the caller has checked the room.
+    pub fn set_bytes(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: by the contract above.
+        unsafe { self.0.add(offset).copy_from(bytes.as_ptr(), bytes.len()) };
+    }
+
     /// Stores `bytes` and a zero after them, for which the caller has checked the room.
     pub fn set_text(self, bytes: &[u8]) {
-        // SAFETY: by the contract above.
-        unsafe {
-            self.0.copy_from(bytes.as_ptr(), bytes.len());
-            self.0.add(bytes.len()).write(0);
-        }
+        self.set_bytes(0, bytes);
+        self.set_bytes(bytes.len(), &[0]);
+    }
+}
+
+impl<T> From<*mut T> for Array<T> {
+    fn from(start: *mut T) -> Array<T> {
+        Array(start)
     }
 }
 
 impl<T> Array<T> {
+    pub fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
     #[inline]
     pub fn first<'a>(&self, len: usize) -> &'a [T] {
         // SAFETY: the caller has said that there are so many.
@@ -105,7 +128,7 @@ impl From<*mut c_char> for Text {
     }
 }
 
-/// Defines functions that libraries know by two names: the `enif_` one and the `erl_drv_` one.
+/// Defines functions that libraries know by two names: the `enif_` one and the one for drivers.
 macro_rules! twice_named {
     ($(fn $name:ident | $alias:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block)*) => {$(
         #[unsafe(no_mangle)]

@@ -11,7 +11,7 @@ use purlin_term::{Atom, Error, Heap, Result, Term, atom};
 use std::ffi::{c_int, c_uint};
 
 const FEW_ARGUMENTS: usize = 8;
-const REDUCTIONS_PER_PERCENT: usize = 40;
+pub const REDUCTIONS_PER_PERCENT: usize = 40;
 
 pub type Body = extern "C" fn(&Env, c_int, *const CTerm) -> CTerm;
 

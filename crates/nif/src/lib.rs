@@ -1,4 +1,4 @@
-//! The `erl_nif` C interface, up to version 2.18, and `erlang:load_nif/2`.
+//! The `erl_nif` C interface, up to version 2.18, and `erlang:load_nif/2`. `driver` has linked-in drivers.
 //!
 //! Each `enif_` function does what OTP's `erl_nif` reference says, and trusts its caller to keep to that
 //! reference, which is the contract behind every `unsafe` block here. A pointer that may not be null
@@ -8,6 +8,7 @@
 mod abi;
 mod binaries;
 mod call;
+mod driver;
 mod env;
 mod library;
 mod load;

@@ -7,6 +7,8 @@ use crate::env::Env;
 use crate::node;
 use crate::threads::ThreadKind;
 use parking_lot::Mutex;
+use purlin_builtins::Taints;
+use purlin_runtime::Node;
 use purlin_runtime::code::{Foreign, ForeignLibrary, Instance, Mfa};
 use purlin_term::{Atom, Heap};
 use std::collections::HashMap;
@@ -76,6 +78,14 @@ impl SharedObject {
 
     pub fn into_raw(self) -> *mut c_void {
         std::mem::ManuallyDrop::new(self).0
+    }
+}
+
+/// Adds a module or driver to `erlang:system_info(taints)`.
+pub fn taint(node: &Node, name: Atom) {
+    let mut taints = node.state::<Taints>().0.lock();
+    if !taints.contains(&name) {
+        taints.insert(0, name);
     }
 }
 

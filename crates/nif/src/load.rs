@@ -4,12 +4,11 @@ use crate::NODE;
 use crate::abi::{Array, CTerm, Text};
 use crate::call::{Body, Function, kind_for};
 use crate::env::Env;
-use crate::library::{Library, SharedObject, Unload};
+use crate::library::{Library, SharedObject, Unload, taint};
 use crate::resources::Opened;
 use crate::text::{LATIN1, existing_atom};
 use crate::threads::ThreadKind;
 use parking_lot::Mutex;
-use purlin_builtins::Taints;
 use purlin_runtime::bif::DECLARED;
 use purlin_runtime::code::{CallingVersion, Foreign, ForeignLibrary, Instance, Mfa};
 use purlin_runtime::{Context, bif};
@@ -182,11 +181,7 @@ fn open(
     })?;
     let init = (object.symbol(c"nif_init"))
         .map_err(|cause| ("bad_lib", format!("Failed to find library init function: '{cause}'")))?;
-    let mut taints = cx.node().state::<Taints>().0.lock();
-    if !taints.contains(&module) {
-        taints.insert(0, module);
-    }
-    drop(taints);
+    taint(cx.node(), module);
     // SAFETY: `ERL_NIF_INIT` gives the function this type, and the entry lasts while the object is open.
     let init = unsafe { std::mem::transmute::<*mut c_void, extern "C" fn() -> Option<&'static Entry>>(init) };
     Ok((object, init().ok_or(("bad_lib", "Library init-call unsuccessful".into()))?))

@@ -40,8 +40,10 @@ pub extern "C" fn enif_alloc(size: usize) -> *mut u8 {
     layout(size).map_or(null_mut(), |layout| unsafe { hand_out(alloc::alloc(layout), layout) })
 }
 
+/// # Safety
+/// `data` must be null or come from `enif_alloc`, and is not used again unless this fails.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn enif_realloc(data: *mut u8, size: usize) -> *mut u8 {
+pub unsafe extern "C" fn enif_realloc(data: *mut u8, size: usize) -> *mut u8 {
     if data.is_null() {
         return enif_alloc(size);
     }
@@ -63,4 +65,21 @@ pub unsafe extern "C" fn enif_free(data: *mut u8) {
             alloc::dealloc(block, layout);
         }
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn driver_alloc(size: usize) -> *mut u8 {
+    enif_alloc(size)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn driver_realloc(data: *mut u8, size: usize) -> *mut u8 {
+    // SAFETY: the contract is the same.
+    unsafe { enif_realloc(data, size) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn driver_free(data: *mut u8) {
+    // SAFETY: the contract is the same.
+    unsafe { enif_free(data) }
 }

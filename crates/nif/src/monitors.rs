@@ -1,6 +1,6 @@
 //! Monitors of processes by resources. The process owns one half, and the resource's half decides.
 
-use crate::abi::{CTerm, Out, Unused};
+use crate::abi::{CTerm, Out, Unused, twice_named};
 use crate::env::Env;
 use crate::node;
 use crate::resources::{Data, Object};
@@ -27,11 +27,11 @@ struct Watcher {
 }
 
 impl Monitor {
-    fn new(number: u64) -> Monitor {
+    pub fn new(number: u64) -> Monitor {
         Monitor([number, 0, 0, 0].map(u64::to_ne_bytes))
     }
 
-    fn number(self) -> u64 {
+    pub fn number(self) -> u64 {
         u64::from_ne_bytes(self.0[0])
     }
 }
@@ -87,9 +87,10 @@ extern "C" fn enif_demonitor_process(_: Unused, data: Data, monitor: &Monitor) -
     data.header().monitors.remove(number).map(|pid| node().disown(pid, number)).is_none().into()
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn enif_compare_monitors(left: &Monitor, right: &Monitor) -> c_int {
-    left.number().cmp(&right.number()) as c_int
+twice_named! {
+    fn enif_compare_monitors | driver_compare_monitors(left: &Monitor, right: &Monitor) -> c_int {
+        left.number().cmp(&right.number()) as c_int
+    }
 }
 
 #[unsafe(no_mangle)]

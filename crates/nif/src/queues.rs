@@ -1,6 +1,6 @@
 //! I/O vectors and queues, which share the binaries that they are made of.
 
-use crate::abi::{CTerm, Out};
+use crate::abi::{Array, CTerm, Out};
 use crate::binaries::{Binary, bytes_of};
 use crate::env::Env;
 use libc::iovec;
@@ -36,21 +36,29 @@ struct Storage {
     vector: Option<Vector>,
 }
 
-/// An `ErlNifIOQueue`.
-#[derive(Default)]
-struct Queue {
-    /// Those from `first` on are still queued. They are contiguous for `enif_ioq_peek`.
-    spans: Vec<iovec>,
-    first: usize,
-    chunks: VecDeque<Chunk>,
+/// Bytes that wait, each span with the `C` that holds it.
+pub struct Spans<C> {
+    spans: VecDeque<iovec>,
+    chunks: VecDeque<C>,
     size: usize,
 }
 
-fn span_of(bytes: &[u8]) -> iovec {
+// SAFETY: the spans point into the chunks.
+unsafe impl<C: Send> Send for Spans<C> {}
+
+/// An `ErlNifIOQueue`.
+type Queue = Spans<Chunk>;
+
+pub fn span_of(bytes: &[u8]) -> iovec {
     iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() }
 }
 
-fn after(span: iovec, skipped: usize) -> iovec {
+/// The bytes of a span that a library has passed, or that a chunk holds.
+pub fn bytes_in(span: &iovec) -> &[u8] {
+    Array::from(span.iov_base.cast::<u8>()).first(span.iov_len)
+}
+
+pub fn after(span: iovec, skipped: usize) -> iovec {
     iovec { iov_base: span.iov_base.wrapping_byte_add(skipped), iov_len: span.iov_len - skipped }
 }
 
@@ -65,18 +73,71 @@ fn chunk_of(binary: Term) -> Option<Chunk> {
     })
 }
 
-impl Queue {
-    fn push(&mut self, span: iovec, chunk: Chunk) {
+/// With room to spare, the elements are not moved again until as many have been added.
+fn contiguous<T>(elements: &mut VecDeque<T>) -> &mut [T] {
+    if !elements.as_slices().1.is_empty() {
+        elements.reserve(elements.len());
+    }
+    elements.make_contiguous()
+}
+
+impl<C> Default for Spans<C> {
+    fn default() -> Self {
+        Spans { spans: VecDeque::new(), chunks: VecDeque::new(), size: 0 }
+    }
+}
+
+impl<C> Spans<C> {
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn push_back(&mut self, span: iovec, chunk: C) {
         if span.iov_len > 0 {
             self.size += span.iov_len;
-            self.spans.push(span);
+            self.spans.push_back(span);
             self.chunks.push_back(chunk);
         }
     }
 
+    pub fn push_front(&mut self, span: iovec, chunk: C) {
+        if span.iov_len > 0 {
+            self.size += span.iov_len;
+            self.spans.push_front(span);
+            self.chunks.push_front(chunk);
+        }
+    }
+
+    /// Drops `count` bytes if there are so many, and gives the size that is left.
+    pub fn skip(&mut self, mut count: usize) -> Option<usize> {
+        self.size = self.size.checked_sub(count)?;
+        while let Some(span) = self.spans.front_mut().filter(|_| count > 0) {
+            let here = count.min(span.iov_len);
+            (*span, count) = (after(*span, here), count - here);
+            if span.iov_len == 0 {
+                self.spans.pop_front();
+                self.chunks.pop_front();
+            }
+        }
+        Some(self.size)
+    }
+
+    pub fn as_slices(&mut self) -> (&mut [iovec], &mut [C]) {
+        (contiguous(&mut self.spans), contiguous(&mut self.chunks))
+    }
+
+    /// The spans as C takes them: null if there are none.
+    pub fn peek(&mut self, count: Out<c_int>) -> *const iovec {
+        let (spans, _) = self.as_slices();
+        count.set(spans.len() as c_int);
+        if spans.is_empty() { std::ptr::null() } else { spans.as_ptr() }
+    }
+}
+
+impl Queue {
     fn push_bytes(&mut self, bytes: Vec<u8>, skipped: usize) {
         let chunk = chunk_from(bytes);
-        self.push(after(span_of(bytes_of(chunk.get())), skipped), chunk);
+        self.push_back(after(span_of(bytes_of(chunk.get())), skipped), chunk);
     }
 }
 
@@ -159,46 +220,27 @@ extern "C" fn enif_ioq_enqv(queue: &mut Queue, vector: &Vector, mut skipped: usi
         let span = after(span, here);
         skipped -= here;
         match chunk {
-            Some(chunk) => queue.push(span, chunk),
+            Some(chunk) => queue.push_back(span, chunk),
             None if span.iov_len == 0 => {}
-            // SAFETY: a span is readable.
-            None => queue.push_bytes(
-                unsafe { std::slice::from_raw_parts(span.iov_base.cast(), span.iov_len) }.into(),
-                0,
-            ),
+            None => queue.push_bytes(bytes_in(&span).into(), 0),
         }
     }
     1
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn enif_ioq_deq(queue: &mut Queue, mut count: usize, size: Out<usize>) -> c_int {
-    let Some(left) = queue.size.checked_sub(count) else { return 0 };
-    while count > 0 {
-        let span = &mut queue.spans[queue.first];
-        let here = count.min(span.iov_len);
-        (*span, count) = (after(*span, here), count - here);
-        if span.iov_len == 0 {
-            queue.first += 1;
-            queue.chunks.pop_front();
-        }
-    }
-    if queue.first > queue.chunks.len() {
-        queue.spans.drain(..std::mem::take(&mut queue.first));
-    }
-    queue.size = left;
-    size.give(Some(left))
+extern "C" fn enif_ioq_deq(queue: &mut Queue, count: usize, size: Out<usize>) -> c_int {
+    size.give(queue.skip(count))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn enif_ioq_peek(queue: &Queue, count: Out<c_int>) -> *const iovec {
-    count.set(queue.chunks.len() as c_int);
-    if queue.chunks.is_empty() { std::ptr::null() } else { queue.spans[queue.first..].as_ptr() }
+extern "C" fn enif_ioq_peek(queue: &mut Queue, count: Out<c_int>) -> *const iovec {
+    queue.peek(count)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_ioq_peek_head(env: &Env, queue: &Queue, size: Out<usize>, head: Out<CTerm>) -> c_int {
-    let Some((span, chunk)) = queue.spans.get(queue.first).zip(queue.chunks.front()) else { return 0 };
+    let Some((span, chunk)) = queue.spans.front().zip(queue.chunks.front()) else { return 0 };
     let start = span.iov_base.addr().wrapping_sub(bytes_of(chunk.get()).as_ptr().addr());
     let part =
         chunk.copy_to(env.heap()).as_bits().and_then(|bits| bits.slice_bytes(start..start + span.iov_len));

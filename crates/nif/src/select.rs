@@ -60,7 +60,7 @@ static SET: LazyLock<Result<Set, Errno>> = LazyLock::new(|| {
     Ok(Set { watch: Watch::new(node(), epoll.clone(), READABLE, deliver)?, epoll })
 });
 
-fn borrowed<'a>(fd: c_int) -> BorrowedFd<'a> {
+pub fn borrowed<'a>(fd: c_int) -> BorrowedFd<'a> {
     // SAFETY: it is not negative, and only the kernel is given it, which checks that it is open.
     unsafe { BorrowedFd::borrow_raw(fd) }
 }

@@ -12,6 +12,8 @@ use rustix::time::{ClockId, clock_gettime};
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::sync::LazyLock;
 
+/// The version of `erl_driver.h`.
+pub const DRIVER_VERSION: [c_int; 2] = [3, 3];
 const TIME_ERROR: i64 = i64::MIN;
 const NANOSECONDS: c_int = 3;
 const POSITIVE: c_int = 1;
@@ -29,6 +31,7 @@ struct Info {
     schedulers: c_int,
     nif_version: [c_int; 2],
     has_dirty_schedulers: c_int,
+    padding: c_int,
 }
 
 type ErrorHandler = Option<extern "C" fn(*mut c_void, *const c_char)>;
@@ -53,6 +56,8 @@ twice_named! {
     fn enif_monotonic_time | erl_drv_monotonic_time(unit: c_int) -> i64 { on_scheduler(clock::monotonic_nanos(), unit) }
 
     fn enif_time_offset | erl_drv_time_offset(unit: c_int) -> i64 { on_scheduler(clock::time_offset(), unit) }
+
+    fn enif_system_info | driver_system_info(target: Out<u8>, size: usize) { describe(target, size) }
 
     fn enif_getenv | erl_drv_getenv(name: Text, buffer: Out<u8>, size: &mut usize) -> c_int {
         let variables = purlin_io::environment(node()).read();
@@ -83,25 +88,26 @@ extern "C" fn enif_make_unique_integer(env: &Env, properties: c_int) -> CTerm {
     env.make(next_unique_integer(node(), properties & POSITIVE != 0, properties & MONOTONIC != 0))
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn enif_system_info(target: *mut u8, size: usize) {
+fn describe(target: Out<u8>, size: usize) {
     static VERSIONS: LazyLock<[CString; 2]> = LazyLock::new(|| {
         [node().config.erts_version.clone(), node().config.release.number.to_string()]
             .map(|version| CString::new(version).unwrap_or_default())
     });
     let info = Info {
-        driver_version: [3, 3],
+        driver_version: DRIVER_VERSION,
         erts_version: VERSIONS[0].as_ptr(),
         otp_release: VERSIONS[1].as_ptr(),
         has_threads: 1,
         has_smp: 1,
-        async_threads: 0,
+        async_threads: node().config.async_threads as c_int,
         schedulers: node().config.schedulers as c_int,
         nif_version: node().config.release.nif_version.into(),
         has_dirty_schedulers: 1,
+        padding: 0,
     };
-    // SAFETY: the caller has room for `size` bytes.
-    unsafe { target.copy_from((&raw const info).cast(), size.min(size_of::<Info>())) };
+    // SAFETY: these are the bytes of `info`, which are only copied.
+    let bytes = unsafe { std::slice::from_raw_parts((&raw const info).cast(), size.min(size_of::<Info>())) };
+    target.set_bytes(0, bytes);
 }
 
 fn reported(

@@ -35,6 +35,8 @@ pub struct Settings {
     pub dirty_cpu_schedulers: Schedulers,
     /// `+SDio`.
     pub dirty_io_schedulers: usize,
+    /// `+A` or `ERL_THREAD_POOL_SIZE`, but at least one.
+    pub async_threads: usize,
     /// `+P`, rounded up to a power of two.
     pub process_limit: usize,
     /// `+Q` or `ERL_MAX_PORTS`, rounded up to a power of two.

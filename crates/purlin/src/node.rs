@@ -113,6 +113,7 @@ fn config(launch: &Launch) -> Config {
         schedulers_online: settings.schedulers.online,
         dirty_cpu_schedulers: settings.dirty_cpu_schedulers.total,
         dirty_io_schedulers: settings.dirty_io_schedulers,
+        async_threads: settings.async_threads,
         process_limit: settings.process_limit,
         port_limit: settings.port_limit,
         dist_buffer_limit: settings.dist_buffer_limit,

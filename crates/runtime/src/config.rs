@@ -8,6 +8,8 @@ pub struct Config {
     pub dirty_cpu_schedulers: usize,
     /// Threads that may be in blocking calls at once.
     pub dirty_io_schedulers: usize,
+    /// Threads for the `driver_async` jobs of linked-in drivers.
+    pub async_threads: usize,
     pub process_limit: usize,
     pub port_limit: usize,
     /// Bytes that may wait for another node before their senders are suspended.

@@ -32,7 +32,7 @@ pub use config::{Config, DumpFilter, FileNameEncoding, NameWarnings};
 pub use context::{Context, SLICE, Stop, Task};
 pub use machine::Class;
 pub use node::{Node, Subnode, Traffic};
-pub use port::{Driver, Port};
+pub use port::{Action, Driver, Port};
 pub use process::{Frozen, Owned, Peer, Process};
 pub use purlin_macros::bif;
 pub use purlin_release::Release;

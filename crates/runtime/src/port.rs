@@ -1,23 +1,30 @@
 //! Ports: identity, links and the message protocol. A `Driver` does the work.
 
-use crate::process::{Peer, Signals};
+use crate::process::{Peer, Signals, with_scratch};
 use crate::sync::{Guard, Lock};
 use crate::{Context, Node, Subnode};
 use hashbrown::HashMap;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use purlin_term::{Atom, Error, Heap, Pid, PortId, Result, Term, atom, iodata};
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 /// The table is split, so that lookups of different ports seldom write the same lock.
 const SHARDS: usize = 64;
+
+/// A request to a port that may have to wait for its turn.
+pub type Action = Box<dyn FnOnce() + Send>;
 
 /// What is behind a port. Any thread may call it, with no lock of the runtime held.
 pub trait Driver: Any + Send + Sync {
     /// Takes the data of `port_command` or of `Port ! {Pid, {command, Data}}`.
     fn command(&self, port: &Port, caller: Pid, data: Term) -> Result<()>;
+    /// Runs `action` once the driver has taken all the data that `caller` has sent.
+    fn after_commands(&self, _caller: Pid, action: Action) {
+        action();
+    }
     /// Called once, before the port's links and monitors fire. It may run inside `Port::exit`.
     fn close(&self, port: &Port);
 }
@@ -28,6 +35,10 @@ pub struct Port {
     subnode: &'static Subnode,
     connected: AtomicU64,
     signals: Lock<Signals>,
+    is_busy: AtomicBool,
+    /// The senders that wait for it to stop being busy. Its lock guards changes of `is_busy`.
+    suspended: Mutex<Vec<Pid>>,
+    was_killed: AtomicBool,
     driver: Box<dyn Driver>,
 }
 
@@ -90,6 +101,39 @@ impl Port {
         self.lock().watchers()
     }
 
+    /// Whether it has had the exit signal `kill`, after which queued output is dropped.
+    pub fn was_killed(&self) -> bool {
+        self.was_killed.load(Relaxed)
+    }
+
+    pub(crate) fn mark_killed(&self) {
+        self.was_killed.store(true, Relaxed);
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.is_busy.load(Relaxed)
+    }
+
+    /// A busy port suspends those who send it data, until it is no longer busy or has ended.
+    pub fn set_busy(&self, is_busy: bool) {
+        let mut suspended = self.suspended.lock();
+        self.is_busy.store(is_busy && self.is_open(), Relaxed);
+        let resumed = if self.is_busy() { Vec::new() } else { std::mem::take(&mut *suspended) };
+        drop(suspended);
+        resumed.into_iter().for_each(|pid| self.node.release_suspended(pid));
+    }
+
+    /// If the port is busy, stops the running process at its next safe point.
+    pub fn suspend_if_busy(&self, cx: &Context) {
+        let mut suspended = self.suspended.lock();
+        if self.is_busy() {
+            cx.suspend_self();
+            suspended.push(cx.pid());
+            drop(suspended);
+            cx.monitor_busy_port(self.id);
+        }
+    }
+
     /// Its driver, if that is a `T`.
     pub fn driver<T: Driver>(&self) -> Option<&T> {
         (&*self.driver as &dyn Any).downcast_ref()
@@ -107,17 +151,20 @@ impl Port {
 
     /// Sends a copy of `message` to the owner, unless the port is closed.
     pub fn send(&self, message: Term) {
-        self.trace_send(self.connected(), message);
+        self.send_to(self.connected(), message);
+    }
+
+    /// Sends a copy of `message`, and says whether the port was open and the receiver alive.
+    pub fn send_to(&self, to: Pid, message: Term) -> bool {
+        self.trace_send(to, message);
         // Under the lock, so that no message follows the port's exit signal.
         let signals = self.lock();
-        if signals.is(self.id) {
-            self.node.send(self.connected(), message);
-        }
+        signals.is(self.id) && self.node.send(to, message)
     }
 
     /// Sends what `build` makes on a temporary heap, as `send` does.
     pub fn send_with(&self, build: impl for<'p> FnOnce(&'p Heap) -> Term<'p>) {
-        crate::process::with_scratch(|heap| self.send(build(heap)));
+        with_scratch(|heap| self.send(build(heap)));
     }
 
     /// Closes the port, if it is open, and fires its links and monitors with `reason`.
@@ -134,30 +181,33 @@ impl Port {
         let ports = &self.node.ports;
         ports.shard(self.id).write().remove(&self.id);
         ports.open.fetch_sub(1, Relaxed);
+        self.set_busy(false);
         self.driver.close(self);
     }
 
     /// Serves `Port ! {Owner, Request}`.
-    fn serve(&self, sender: Pid, message: Term) -> Result<()> {
+    fn serve(self: &Arc<Self>, sender: Pid, message: Term) -> Result<()> {
         let (owner, request): (Pid, Term) = message.decode()?;
         if owner != self.connected() {
             return Err(Error::Badarg);
         }
-        let reply = |answer: Atom| self.node.send_with(owner, |heap| heap.term((self.id, answer)));
-        if request == atom!(close) {
-            reply(atom!(closed));
-            self.exit(atom!(normal).into());
-            return Ok(());
-        }
-        match request.decode::<(Atom, Term)>()? {
-            (tag, data) if tag == atom!(command) => self.command(sender, data),
-            (tag, heir) if tag == atom!(connect) => {
-                self.set_connected(heir.decode()?);
-                reply(atom!(connected));
-                Ok(())
+        let heir: Option<Pid> = match request.decode::<(Atom, Term)>() {
+            Ok((tag, data)) if tag == atom!(command) => return self.command(sender, data),
+            Ok((tag, heir)) if tag == atom!(connect) => Some(heir.decode()?),
+            _ if request == atom!(close) => None,
+            _ => return Err(Error::Badarg),
+        };
+        let port = self.clone();
+        let answer = if heir.is_some() { atom!(connected) } else { atom!(closed) };
+        let action = move || {
+            heir.inspect(|&heir| port.set_connected(heir));
+            with_scratch(|heap| port.send_to(owner, heap.term((port.id, answer))));
+            if heir.is_none() {
+                port.exit(atom!(normal).into());
             }
-            _ => Err(Error::Badarg),
-        }
+        };
+        self.driver.after_commands(sender, Box::new(action));
+        Ok(())
     }
 }
 
@@ -200,6 +250,9 @@ impl Node {
             subnode,
             connected: AtomicU64::new(owner.0),
             signals: Lock::new(Signals::of(id.into())),
+            is_busy: AtomicBool::new(false),
+            suspended: Mutex::default(),
+            was_killed: AtomicBool::new(false),
             driver: Box::new(driver),
         });
         ports.shard(id).write().insert(id, port.clone());
@@ -220,8 +273,11 @@ impl Context {
     pub(crate) fn send_to_port(&self, id: PortId, message: Term) {
         let node = self.node();
         if let Some(port) = node.port(id).filter(|_| self.process().is_alive()) {
+            let was_busy = port.is_busy();
             if port.serve(self.pid(), message).is_err() {
                 node.exit_signal(id.into(), port.connected().into(), atom!(badsig).into());
+            } else if was_busy {
+                port.suspend_if_busy(self);
             }
             self.heed_signals();
         }

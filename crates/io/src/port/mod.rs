@@ -3,6 +3,7 @@
 mod child;
 mod framing;
 pub mod inet;
+pub mod linked;
 mod operations;
 mod options;
 mod output;
@@ -15,7 +16,7 @@ pub use output::flush_all;
 use crate::posix::{Posix, error_name};
 use options::{Options, c_string};
 use parking_lot::Mutex;
-use purlin_runtime::{Context, Driver, Port, Stored, Traffic, bif};
+use purlin_runtime::{Action, Context, Driver, Port, Stored, Traffic, bif};
 use purlin_term::{Atom, Pid, Result, Term, atom};
 use std::ffi::CString;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -23,7 +24,7 @@ use stream::Stream;
 use trace_file::TraceFile;
 
 /// The drivers that are built in.
-const DRIVERS: [&str; 4] = ["tcp_inet", "udp_inet", "ram_file_drv", trace_file::NAME];
+pub const DRIVERS: [&str; 4] = ["tcp_inet", "udp_inet", "ram_file_drv", trace_file::NAME];
 
 /// What every port has.
 struct Endpoint {
@@ -41,6 +42,7 @@ enum Service {
     Stream(Box<Stream>),
     Inet(Box<inet::Socket>),
     TraceFile(Box<TraceFile>),
+    Linked(Box<dyn linked::Linked>),
 }
 
 /// The first argument of `open_port/2`.
@@ -69,6 +71,10 @@ impl Endpoint {
         if let Service::TraceFile(file) = &self.service { Some(file) } else { None }
     }
 
+    fn linked(&self) -> Option<&dyn linked::Linked> {
+        if let Service::Linked(linked) = &self.service { Some(&**linked) } else { None }
+    }
+
     fn output(&self) -> Option<&output::Output> {
         Some(self.stream()?.output.get()?)
     }
@@ -84,6 +90,10 @@ impl Endpoint {
     }
 }
 
+fn count_output(port: &Port, bytes: usize) {
+    port.driver::<Endpoint>().inspect(|endpoint| endpoint.count_output(port, bytes));
+}
+
 impl Driver for Endpoint {
     fn command(&self, port: &Port, caller: Pid, data: Term) -> Result<()> {
         let bytes = match &self.service {
@@ -91,14 +101,23 @@ impl Driver for Endpoint {
             Service::Stream(stream) => stream.write(port, data)?,
             Service::Inet(socket) => socket.command(port, caller, data)?,
             Service::TraceFile(file) => file.write(port, data)?,
+            Service::Linked(linked) => linked.command(caller, data, false)?,
         };
         self.count_output(port, bytes);
         Ok(())
     }
 
+    fn after_commands(&self, caller: Pid, action: Action) {
+        match self.linked() {
+            Some(linked) => linked.after_commands(caller, action),
+            None => action(),
+        }
+    }
+
     fn close(&self, port: &Port) {
         self.socket().inspect(|socket| socket.close(port));
-        self.stream().inspect(|stream| stream.close());
+        self.stream().inspect(|stream| stream.close(port));
+        self.linked().inspect(|linked| linked.close(port));
         self.trace_file().inspect(|file| file.close());
     }
 }
@@ -171,6 +190,9 @@ impl Target {
 #[bif(erts_internal:open_port/2, effect = Writes, needs = Os)]
 fn open_port<'p>(cx: &'p Context, target: Term<'p>, settings: Term<'p>) -> Result<Term<'p>> {
     let Some(options) = Options::parse(cx, settings) else { return Ok(atom!(badopt).into()) };
+    if let Some(result) = linked::open(cx, target, &options) {
+        return Ok(result);
+    }
     let Some(target) = Target::parse(cx, target, &options) else { return Ok(atom!(badarg).into()) };
     let Ok(port) = cx.open_port(target.endpoint(&options, cx.node().config.release)) else {
         return Ok(atom!(system_limit).into());
@@ -181,9 +203,4 @@ fn open_port<'p>(cx: &'p Context, target: Term<'p>, settings: Term<'p>) -> Resul
         return Ok(error_name(errno).into());
     }
     Ok(port.id().into())
-}
-
-#[bif(erl_ddll:loaded_drivers/0, effect = Pure, needs = Nothing)]
-fn loaded_drivers(cx: &Context) -> (Atom, Term<'_>) {
-    (Atom::OK, cx.list(DRIVERS.map(|name| cx.string(name))))
 }

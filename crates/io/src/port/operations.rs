@@ -1,13 +1,15 @@
 //! The BIFs on open ports. Those of `erts_internal` return the reason for which `erlang` then raises.
 
+use super::linked::Linked;
 use super::output::Output;
-use super::{Endpoint, Service};
+use super::{Endpoint, Service, count_output};
 use purlin_runtime::{Context, Port, Stored, bif};
-use purlin_term::{Atom, Error, Result, Term, atom, iodata};
+use purlin_term::external::{self, EncodeOptions};
+use purlin_term::{Atom, Error, Reference, Result, Term, atom, iodata};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// What a write to a socket counts for in a time slice.
+/// What a write to a port counts for in a time slice.
 const SYSTEM_CALL_REDUCTIONS: usize = 100;
 
 /// The open port with this identifier or registered name.
@@ -23,55 +25,77 @@ fn or_badarg<'p>(operation: impl FnOnce() -> Option<Term<'p>>) -> Term<'p> {
     operation().unwrap_or_else(|| atom!(badarg).into())
 }
 
-/// A busy port takes the data too, and gives a reference on which the caller waits.
+/// A busy port suspends the caller, who then tries again.
 #[bif(erts_internal:port_command/3, effect = Control, needs = Nothing)]
-fn command<'p>(cx: &'p Context, port: Term<'p>, data: Term<'p>, flags: Term<'p>) -> Term<'p> {
-    let (force, nosuspend) = (atom!(force), atom!(nosuspend));
-    let flags = flags.decode::<Vec<Atom>>().ok();
-    let Some(flags) = flags.filter(|flags| flags.iter().all(|flag| [force, nosuspend].contains(flag))) else {
-        return atom!(badopt).into();
+fn command<'p>(cx: &'p Context, port: Term<'p>, data: Term<'p>, flags: Term<'p>) -> Result<Atom> {
+    let Some(flags) = flags.as_list() else { return Ok(atom!(badopt)) };
+    let (mut is_forced, mut may_wait) = (false, true);
+    for flag in flags {
+        match flag.atom_name() {
+            Some("force") => is_forced = true,
+            Some("nosuspend") => may_wait = false,
+            _ => return Ok(atom!(badopt)),
+        }
+    }
+    let Some(port) = find(cx, port) else { return Ok(atom!(badarg)) };
+    let service = port.driver::<Endpoint>().map(|endpoint| &endpoint.service);
+    let outcome = match service {
+        Some(Service::Linked(linked)) if is_forced && linked.has_soft_busy() => {
+            linked.command(cx.pid(), data, true).map(|size| count_output(&port, size))
+        }
+        Some(Service::Inet(socket)) if is_forced && !socket.is_datagram() => port.command(cx.pid(), data),
+        _ if is_forced => return Ok(atom!(notsup)),
+        _ if !port.is_busy() => port.command(cx.pid(), data),
+        _ if iodata::size(data).is_err() => Err(Error::Badarg),
+        _ if !may_wait => return Ok(Atom::FALSE),
+        _ => {
+            port.suspend_if_busy(cx);
+            return Err(cx.retry());
+        }
     };
-    or_badarg(|| {
-        let port = find(cx, port)?;
-        if let Some(socket) = port.driver().and_then(Endpoint::socket).filter(|socket| !socket.is_datagram())
-        {
-            let is_busy = !flags.contains(&force) && socket.is_busy();
-            if is_busy && flags.contains(&nosuspend) {
-                return iodata::size(data).ok().map(|_| Term::FALSE);
-            }
-            port.command(cx.pid(), data).ok()?;
-            cx.charge(SYSTEM_CALL_REDUCTIONS);
-            cx.heed_signals();
-            let wait = is_busy.then(|| socket.wait_if_busy(cx.pid())).flatten();
-            return Some(wait.map_or(Term::TRUE, |wait| cx.term(wait)));
-        }
-        if flags.contains(&force) {
-            return Some(atom!(notsup).into());
-        }
-        let busy = port.driver().and_then(Endpoint::output).filter(|output| output.is_busy());
-        if busy.is_some() && flags.contains(&nosuspend) {
-            return iodata::size(data).ok().map(|_| Term::FALSE);
-        }
-        port.command(cx.pid(), data).ok()?;
-        cx.heed_signals();
-        Some(busy.and_then(|output| output.wait_if_busy(cx.pid())).map_or(Term::TRUE, |wait| cx.term(wait)))
-    })
+    cx.charge(SYSTEM_CALL_REDUCTIONS);
+    cx.heed_signals();
+    Ok(outcome.map_or(atom!(badarg), |()| Atom::TRUE))
+}
+
+/// Gives the result of `operation`, or a reference to wait for if earlier commands of the caller go first.
+fn in_order<'p>(
+    cx: &'p Context,
+    port: Arc<Port>,
+    operation: impl FnOnce(&Port) -> Atom + Send + 'static,
+) -> Term<'p> {
+    let caller = cx.pid();
+    let Some(linked) =
+        port.driver().and_then(Endpoint::linked).filter(|linked| linked.has_commands_of(caller))
+    else {
+        return operation(&port).into();
+    };
+    let (reference, port) = (Reference::unique(), port.clone());
+    let reply = move || {
+        let result = if port.is_open() { operation(&port) } else { atom!(badarg) };
+        port.node().send_with(caller, |heap| heap.term((reference, result)));
+    };
+    linked.after_commands(caller, Box::new(reply));
+    cx.term(reference)
 }
 
 #[bif(erts_internal:port_close/1, effect = Writes, needs = Nothing)]
 fn close<'p>(cx: &'p Context, port: Term<'p>) -> Term<'p> {
-    or_badarg(|| {
-        find(cx, port)?.exit(atom!(normal).into());
-        Some(Term::TRUE)
-    })
+    let close = |port: &Port| {
+        port.exit(atom!(normal).into());
+        Atom::TRUE
+    };
+    or_badarg(|| Some(in_order(cx, find(cx, port)?, close)))
 }
 
 #[bif(erts_internal:port_connect/2, effect = Writes, needs = Nothing)]
 fn connect<'p>(cx: &'p Context, port: Term<'p>, owner: Term<'p>) -> Term<'p> {
     or_badarg(|| {
-        let (port, owner) = (find(cx, port)?, owner.as_pid()?);
-        cx.node().link(port.id().into(), owner.into()).then(|| port.set_connected(owner))?;
-        Some(Term::TRUE)
+        let owner = owner.as_pid()?;
+        Some(in_order(cx, find(cx, port)?, move |port| {
+            let is_linked = port.node().link(port.id().into(), owner.into());
+            is_linked.then(|| port.set_connected(owner)).map_or(atom!(badarg), |()| Atom::TRUE)
+        }))
     })
 }
 
@@ -85,23 +109,29 @@ fn control<'p>(cx: &'p Context, port: Term<'p>, operation: Term<'p>, data: Term<
             Service::Stream(stream) => stream.control(operation),
             Service::TraceFile(file) => file.control(operation),
             Service::Inet(socket) => return socket.control(cx, &port, operation, &data),
+            Service::Linked(linked) => return Some(linked.control(cx, operation, data.into_owned())),
         };
         Some(cx.list(reply?))
     })
 }
 
 /// No built-in driver takes calls.
-#[bif(erts_internal:port_call/3, effect = Pure, needs = Nothing)]
-fn call(_port: Term, _operation: Term, _data: Term) -> Atom {
-    atom!(badarg)
+#[bif(erts_internal:port_call/3, effect = Writes, needs = Nothing)]
+fn call<'p>(cx: &'p Context, port: Term<'p>, operation: Term<'p>, data: Term<'p>) -> Term<'p> {
+    or_badarg(|| {
+        let (port, operation) = (find(cx, port)?, operation.decode().ok()?);
+        let request = external::encode(data, cx.node(), EncodeOptions::default()).ok()?;
+        Some(port.driver::<Endpoint>()?.linked()?.call(cx, operation, request))
+    })
 }
 
 fn item<'p>(cx: &'p Context, port: &Port, name: &str) -> Option<Term<'p>> {
     let endpoint: &Endpoint = port.driver()?;
-    let queue_size = || {
-        endpoint
-            .socket()
-            .map_or_else(|| endpoint.output().map_or(0, Output::size), |socket| socket.queue_size())
+    let linked = endpoint.linked();
+    let queue_size = || match &endpoint.service {
+        Service::Inet(socket) => socket.queue_size(),
+        Service::Linked(linked) => linked.queue_size(),
+        _ => endpoint.output().map_or(0, Output::size),
     };
     Some(match name {
         "registered_name" => port.name().map_or(Term::NIL, Term::from),
@@ -111,14 +141,17 @@ fn item<'p>(cx: &'p Context, port: &Port, name: &str) -> Option<Term<'p>> {
         "connected" => port.connected().into(),
         "input" => cx.term(endpoint.input_bytes.load(Relaxed)),
         "output" => cx.term(endpoint.output_bytes.load(Relaxed)),
-        "os_pid" => endpoint
-            .stream()
-            .and_then(|stream| stream.os_pid.get())
-            .map_or(Term::UNDEFINED, |&pid| cx.term(pid)),
-        "monitors" => Term::NIL,
+        "os_pid" => {
+            let child = endpoint.stream().and_then(|stream| stream.os_pid.get()).map(|&pid| pid.into());
+            child.or_else(|| linked?.os_pid()).map_or(Term::UNDEFINED, |pid: i64| cx.term(pid))
+        }
+        "monitors" => {
+            cx.list(linked.into_iter().flat_map(Linked::monitored).map(|pid| (atom!(process), pid)))
+        }
         "monitored_by" => cx.list(port.monitored_by()),
         "memory" => cx.term(size_of::<Port>() + size_of::<Endpoint>() + queue_size()),
         "queue_size" => cx.term(queue_size()),
+        "locking" if linked.is_some_and(|linked| !linked.has_own_lock()) => atom!(driver_level).into(),
         "locking" => atom!(port_level).into(),
         "parallelism" => endpoint.parallelism.into(),
         _ => return None,

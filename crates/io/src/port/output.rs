@@ -5,8 +5,8 @@ use crate::poller::{WRITABLE, Watch};
 use crate::posix::{Errno, Posix};
 use crate::transfer;
 use parking_lot::{Condvar, Mutex};
-use purlin_runtime::Node;
-use purlin_term::{Pid, Reference, atom};
+use purlin_runtime::{Node, Port};
+use purlin_term::PortId;
 use std::collections::{HashMap, VecDeque};
 use std::io::IoSlice;
 use std::os::fd::{AsFd, OwnedFd};
@@ -23,6 +23,7 @@ pub enum Drain {
 
 pub struct Output {
     node: &'static Node,
+    port: PortId,
     drain: Drain,
     limits: Limits,
     state: Mutex<State>,
@@ -41,8 +42,6 @@ struct State {
     has_thread: bool,
     closing: bool,
     busy: bool,
-    /// Callers of `port_command` that wait for the port to stop being busy.
-    waiters: Vec<(Pid, Reference)>,
 }
 
 /// The outputs whose descriptors are open, by address.
@@ -70,15 +69,16 @@ impl State {
 impl Output {
     /// `on_failure` is called, with no lock held, if a write fails.
     pub fn new(
-        node: &'static Node,
+        port: &Port,
         fd: OwnedFd,
         drain: Drain,
         limits: Limits,
         on_failure: impl Fn(Errno) + Send + Sync + 'static,
     ) -> Arc<Output> {
         let state = Mutex::new(State { fd: Some(Arc::new(fd)), ..State::default() });
-        let on_failure = Box::new(on_failure);
-        let output = Arc::new(Output { node, drain, limits, state, changed: Condvar::new(), on_failure });
+        let (node, port, on_failure) = (port.node(), port.id(), Box::new(on_failure));
+        let output =
+            Arc::new(Output { node, port, drain, limits, state, changed: Condvar::new(), on_failure });
         node.state::<Open>().0.lock().insert(Arc::as_ptr(&output).addr(), output.clone());
         output
     }
@@ -89,18 +89,6 @@ impl Output {
 
     pub fn size(&self) -> usize {
         self.state.lock().size()
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.state.lock().busy
-    }
-
-    /// If the port is busy, a reference that `pid` gets in `{Ref, Result}` once it no longer is.
-    pub fn wait_if_busy(&self, pid: Pid) -> Option<Reference> {
-        let mut state = self.state.lock();
-        let reference = state.busy.then(Reference::unique)?;
-        state.waiters.push((pid, reference));
-        Some(reference)
     }
 
     pub fn write(self: &Arc<Self>, bytes: Vec<u8>) {
@@ -120,9 +108,12 @@ impl Output {
         });
     }
 
-    /// Closes the descriptor once all is written.
-    pub fn close(&self) {
+    /// Closes the descriptor once all is written, or else drops what is queued.
+    pub fn close(&self, flushes: bool) {
         self.update(|state| {
+            if !flushes {
+                state.queue.clear();
+            }
             state.closing = true;
             Ok(())
         });
@@ -140,16 +131,14 @@ impl Output {
             (state.fd, state.watch) = (None, None);
             self.node.state::<Open>().0.lock().remove(&(&raw const *self).addr());
         }
-        state.busy = !closing && size >= if state.busy { self.limits.0 } else { self.limits.1 };
-        let waiters = if state.busy { Vec::new() } else { std::mem::take(&mut state.waiters) };
+        let busy = !closing && size >= if state.busy { self.limits.0 } else { self.limits.1 };
+        if std::mem::replace(&mut state.busy, busy) != busy {
+            self.node.port(self.port).inspect(|port| port.set_busy(busy));
+        }
         drop(state);
         self.changed.notify_all();
         if let Err(errno) = result {
             (self.on_failure)(errno);
-        }
-        for (pid, reference) in waiters {
-            let answer = if closing { atom!(badarg) } else { atom!("true") };
-            self.node.send_with(pid, |heap| heap.term((reference, answer)));
         }
     }
 

@@ -98,7 +98,7 @@ impl Stream {
     ) -> Posix<()> {
         if let Some(fd) = output {
             let failed = callback(port, |_, port, errno| fail(port, errno));
-            self.output.get_or_init(|| Output::new(port.node(), fd, drain, options.busy_limits, failed));
+            self.output.get_or_init(|| Output::new(port, fd, drain, options.busy_limits, failed));
         }
         if let Some(fd) = input.map(Arc::new) {
             let (read, own) = (callback(port, Stream::read), fd.clone());
@@ -107,7 +107,7 @@ impl Stream {
             *watch = Some(Watch::new(port.node(), fd, READABLE, move || read(own.clone()))?);
         }
         if !port.is_open() {
-            self.close();
+            self.close(port);
         }
         Ok(())
     }
@@ -185,8 +185,8 @@ impl Stream {
         Some([columns, rows].map(|cells| u32::from(cells).to_ne_bytes()).concat())
     }
 
-    pub fn close(&self) {
+    pub fn close(&self, port: &Port) {
         self.watch.lock().take();
-        self.output.get().inspect(|output| output.close());
+        self.output.get().inspect(|output| output.close(!port.was_killed()));
     }
 }

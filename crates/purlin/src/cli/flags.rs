@@ -39,6 +39,7 @@ const WAKEUP: Value = OneOf(&["very_low", "low", "medium", "high", "very_high"])
 /// Name, value, and the complaint about a bad value, in which `{}` stands for that value.
 #[rustfmt::skip]
 const FLAGS: &[(&str, Value, &str)] = &[
+    ("A", Range(0, 1024), "bad number of async threads {}"),
     ("B", Optional(&["c", "d", "i"]), "bad break handler option {}"),
     ("C", OneOf(&["no_time_warp", "single_time_warp", "multi_time_warp"]), "Invalid time warp mode: {}"),
     ("c", Optional(&["true", "false"]), "Invalid time correction value: {}"),
@@ -69,7 +70,6 @@ const FLAGS: &[(&str, Value, &str)] = &[
     ("W", Any, ""),
 
     // The rest have no effect.
-    ("A", Range(0, 1024), "bad number of async threads {}"),
     ("a", Range(16, 8192), "bad stack size for async threads {}"),
     ("d", Nothing, ""),
     ("dcg", COUNT, "bad decentralized counter groups limit: {}"),

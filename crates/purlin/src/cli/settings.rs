@@ -23,6 +23,7 @@ pub fn from_flags(flags: &[Flag]) -> Result<Settings> {
         schedulers,
         dirty_cpu_schedulers,
         dirty_io_schedulers: 10,
+        async_threads: variable("ERL_THREAD_POOL_SIZE").map_or(1, |count| count.clamp(1, 1024) as usize),
         process_limit: 1 << 20,
         port_limit: variable("ERL_MAX_PORTS").map_or(1 << 16, table_size),
         atom_limit: 1 << 20,
@@ -85,6 +86,7 @@ fn apply(settings: &mut Settings, flag: &Flag, locale: FileNameEncoding) -> Resu
             };
         }
         ("h" | "hms", _) => processes.min_heap_size = size,
+        ("A", _) => settings.async_threads = size.max(1),
         ("hmax", _) => processes.max_heap_size = size,
         ("hmaxel", _) => processes.max_heap_error_logger = enabled,
         ("hmaxib", _) => processes.max_heap_includes_binaries = enabled,

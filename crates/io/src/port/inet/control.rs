@@ -182,7 +182,7 @@ impl Inet<'_> {
             Phase::Listening if has_acceptor => OPEN | LISTENING | ACCEPTING,
             Phase::Listening => OPEN | LISTENING,
             Phase::Connecting => OPEN | CONNECTING,
-            Phase::Connected if self.state.output.is_busy => OPEN | CONNECTED | BUSY,
+            Phase::Connected if self.port.is_busy() => OPEN | CONNECTED | BUSY,
             Phase::Connected => OPEN | CONNECTED,
         }
     }

@@ -9,7 +9,7 @@ use crate::sys::{self, net};
 use purlin_runtime::Node;
 use purlin_runtime::process::with_scratch;
 use purlin_term::external::{self, DecodeOptions};
-use purlin_term::{Atom, BinaryQueue, Pid, Reference, atom};
+use purlin_term::{Atom, BinaryQueue, Pid, atom};
 use std::io::IoSlice;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -26,11 +26,9 @@ pub struct Sender {
 #[derive(Default)]
 pub struct Output {
     queue: BinaryQueue,
-    pub is_busy: bool,
+    is_busy: bool,
     /// Those whose data is queued and who get their reply when the port stops being busy, with deadlines.
     senders: Vec<(Sender, i64)>,
-    /// Callers of `port_command` that found the port busy.
-    suspended: Vec<(Pid, Reference)>,
     /// Those who want `empty_out_q`.
     subscribers: Vec<Pid>,
     file: Option<Box<File>>,
@@ -85,20 +83,8 @@ impl Output {
 }
 
 impl Socket {
-    pub fn is_busy(&self) -> bool {
-        self.state.lock().output.is_busy
-    }
-
     pub fn queue_size(&self) -> usize {
         self.state.lock().output.len()
-    }
-
-    /// If the port is busy, a reference that `pid` gets in `{Ref, true}` once it no longer is.
-    pub fn wait_if_busy(&self, pid: Pid) -> Option<Reference> {
-        let output = &mut self.state.lock().output;
-        let reference = output.is_busy.then(Reference::unique)?;
-        output.suspended.push((pid, reference));
-        Some(reference)
     }
 }
 
@@ -137,7 +123,7 @@ impl Inet<'_> {
             Ok(()) if timeout == 0 => self.reply(&sender, Some(atom!(timeout))),
             Ok(()) => {
                 let deadline = deadline_in(timeout);
-                self.state.output.is_busy = true;
+                self.begin_busy_spell();
                 self.state.output.senders.push((sender, deadline));
                 self.set_alarm(deadline);
             }
@@ -152,7 +138,9 @@ impl Inet<'_> {
                 let _ = self.enqueue(message, 0);
                 self.state.fd.iter().for_each(|fd| fd.renew());
             }
-            self.state.output.is_busy |= self.state.output.is_pending() && self.is_over_high_watermark();
+            if self.state.output.is_pending() && self.is_over_high_watermark() {
+                self.begin_busy_spell();
+            }
         }
         self.state.output.is_busy
     }
@@ -288,13 +276,16 @@ impl Inet<'_> {
         self.end_busy_spell();
     }
 
-    fn end_busy_spell(&mut self) {
-        let state = &mut *self.state;
-        if std::mem::take(&mut state.output.is_busy) {
-            state.diversion.iter_mut().for_each(|diversion| diversion.has_drained = true);
+    fn begin_busy_spell(&mut self) {
+        if !std::mem::replace(&mut self.state.output.is_busy, true) {
+            self.port.set_busy(true);
         }
-        for (pid, reference) in std::mem::take(&mut state.output.suspended) {
-            self.port.node().send_with(pid, |heap| heap.term((reference, true)));
+    }
+
+    fn end_busy_spell(&mut self) {
+        if std::mem::take(&mut self.state.output.is_busy) {
+            self.state.diversion.iter_mut().for_each(|diversion| diversion.has_drained = true);
+            self.port.set_busy(false);
         }
     }
 
@@ -364,6 +355,7 @@ impl Inet<'_> {
         if state.output.len() == 0
             || state.output.file.is_some()
             || state.is_ignored
+            || self.port.was_killed()
             || state.options.linger == Some(0)
         {
             self.close_descriptor();
