@@ -67,8 +67,11 @@ pub fn divert(node: &'static Node) -> Posix<impl FnOnce() -> Posix<()>> {
     Ok(move || {
         let mut watch = signals.watch.lock();
         *watch = Some(Watch::new(node, fd.clone(), READABLE, move || {
-            while let Some(number) = signal::next(&fd) {
-                deliver(node, number);
+            while let Some((number, child)) = signal::next(&fd) {
+                // Stock OTP's port programs are not its own children.
+                if child.is_none_or(|child| crate::port::is_foreign_child(node, child)) {
+                    deliver(node, number);
+                }
             }
             signals.watch.lock().iter().for_each(Watch::arm);
         })?);

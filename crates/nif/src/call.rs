@@ -79,6 +79,7 @@ impl Function {
             return self.run_dirty(cx, arguments, &entry);
         }
         ThreadKind::Scheduler.assume();
+        cx.node().guard_polling();
         let env = Env::bound(cx, self.library);
         conclude(cx, &env, self.enter(&env, arguments), &entry)
     }

@@ -162,6 +162,13 @@ impl Port {
         signals.is(self.id) && self.node.send(to, message)
     }
 
+    /// Answers a request, even if the port has ended.
+    #[inline]
+    pub fn reply(&self, to: Pid, message: Term) {
+        self.trace_send(to, message);
+        self.node.send(to, message);
+    }
+
     /// Sends what `build` makes on a temporary heap, as `send` does.
     pub fn send_with(&self, build: impl for<'p> FnOnce(&'p Heap) -> Term<'p>) {
         with_scratch(|heap| self.send(build(heap)));
@@ -200,11 +207,19 @@ impl Port {
         let port = self.clone();
         let answer = if heir.is_some() { atom!(connected) } else { atom!(closed) };
         let action = move || {
-            heir.inspect(|&heir| port.set_connected(heir));
-            with_scratch(|heap| port.send_to(owner, heap.term((port.id, answer))));
-            if heir.is_none() {
-                port.exit(atom!(normal).into());
-            }
+            let request = if heir.is_some() { atom!(connect) } else { atom!(close) };
+            port.trace_request(
+                sender,
+                request,
+                |_| heir.map(Term::from),
+                || {
+                    heir.inspect(|&heir| port.set_connected(heir));
+                    with_scratch(|heap| port.send_to(owner, heap.term((port.id, answer))));
+                    if heir.is_none() {
+                        port.exit(atom!(normal).into());
+                    }
+                },
+            );
         };
         self.driver.after_commands(sender, Box::new(action));
         Ok(())

@@ -2,8 +2,8 @@
 
 use purlin_runtime::{Context, bif};
 use purlin_term::external::Identifier;
-use purlin_term::{Atom, Error, ExternalKind, Host, NodeName, Result, Term, atom};
-use std::io::{self, ErrorKind, Write};
+use purlin_term::{Atom, Error, ExternalKind, Host, NodeName, Result, Term};
+use std::io::{self, Write};
 
 #[bif(erlang:display/1, effect = Writes, needs = Os)]
 fn display(term: Term) -> bool {
@@ -14,33 +14,9 @@ fn display(term: Term) -> bool {
         line.extend_from_slice(b"\r\n");
     }
     // This is the last resort for output, so there is nowhere to report a failure.
-    _ = write_now(io::stdout().lock(), &line);
+    let mut output = io::stdout().lock();
+    _ = output.write_all(&line).and_then(|()| output.flush());
     true
-}
-
-#[bif(erlang:display_string/2, effect = Writes, needs = Os)]
-fn display_string(cx: &Context, device: Atom, text: Term) -> Result<bool> {
-    let bytes =
-        text.as_bytes().or_else(|| Some(text.as_string()?.into_bytes().into())).ok_or(Error::Badarg)?;
-    let written = match device.name() {
-        "stdout" => write_now(io::stdout().lock(), &bytes),
-        "stderr" => write_now(io::stderr().lock(), &bytes),
-        "stdin" => return Err(cx.not_implemented((atom!(display_string), device))),
-        _ => return Err(Error::Badarg),
-    };
-    written.map(|()| true).map_err(|error| {
-        cx.badarg(match error.kind() {
-            ErrorKind::BrokenPipe => atom!(epipe),
-            ErrorKind::StorageFull => atom!(enospc),
-            ErrorKind::WouldBlock => atom!(eagain),
-            _ => atom!(eio),
-        })
-    })
-}
-
-fn write_now(mut device: impl Write, bytes: &[u8]) -> io::Result<()> {
-    device.write_all(bytes)?;
-    device.flush()
 }
 
 #[bif(erts_internal:term_to_string/2, effect = Writes, needs = Nothing)]

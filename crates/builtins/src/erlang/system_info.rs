@@ -238,7 +238,7 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "time_offset" => "final",
         "tolerant_timeofday" => "enabled",
         "halt_flush_timeout" => "infinity",
-        "thread_pool_size" => return Some(Term::small(0)),
+        "thread_pool_size" => return Some(cx.term(cx.node().config.async_threads)),
         // As on BEAM, this limits nothing.
         "ets_limit" => return Some(Term::small(8192)),
         "dist_ctrl" => {

@@ -1,4 +1,4 @@
-//! The BIFs of features that Purlin lacks: native coverage, loadable drivers and BEAM's internals.
+//! The BIFs of features that Purlin lacks: native coverage and BEAM's internals.
 
 use purlin_runtime::{Context, bif};
 use purlin_term::{Atom, Error, Result, Term, atom};
@@ -25,7 +25,6 @@ macro_rules! not_implemented {
 }
 
 not_implemented! {
-    erl_ddll: demonitor/1 format_error_int/1 info/2 monitor/2 try_load/3 try_unload/2;
     erts_debug: breakpoint/2 disassemble/1;
     erts_debug: instructions/0 map_info/1;
     erts_debug: lcnt_clear/0 lcnt_collect/0 lcnt_control/1 lcnt_control/2;

@@ -11,7 +11,8 @@ use purlin_runtime::Node;
 use rustix::fs::{self, Access, OFlags};
 use rustix::io::{fcntl_dupfd_cloexec, retry_on_intr};
 use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
+use rustix::process::{self, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, WaitOptions};
+use std::collections::HashSet;
 use std::ffi::{CStr, CString};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
@@ -22,6 +23,16 @@ pub struct Child {
     pub pid: Posix<Pid>,
     pub input: Option<OwnedFd>,
     pub output: Option<OwnedFd>,
+}
+
+/// The programs that have not been reaped.
+#[derive(Default)]
+struct Running(Mutex<HashSet<Pid>>);
+
+/// Whether a native library has started this child, and has yet to reap it.
+pub fn is_foreign_child(node: &Node, pid: Pid) -> bool {
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    !node.state::<Running>().0.lock().contains(&pid) && process::waitid(WaitId::Pid(pid), peek).is_ok()
 }
 
 /// Runs a command line with the shell.
@@ -79,8 +90,12 @@ fn start(node: &Node, path: &CStr, arguments: &[CString], options: &Options) -> 
 
 /// Reaps the child when it ends, whatever has become of its port, and reports its exit status.
 pub fn reap(node: &'static Node, pid: Pid, report: impl Fn(i32) + Send + Sync + 'static) -> Posix<()> {
+    let running = &node.state::<Running>().0;
+    running.lock().insert(pid);
     let wait = move || {
-        let (_, status) = retry_on_intr(|| process::waitpid(Some(pid), WaitOptions::empty())).ok()??;
+        let reaped = retry_on_intr(|| process::waitpid(Some(pid), WaitOptions::empty()));
+        running.lock().remove(&pid);
+        let (_, status) = reaped.ok()??;
         status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal))
     };
     // The handler keeps its own watch alive until it has run.

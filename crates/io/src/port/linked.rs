@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use super::DRIVERS as BUILT_IN;
 pub use super::framing::{Frame, Framing, Splitter};
+pub use super::options::Limits;
 
 /// One port of a linked-in driver. A request gives its result, or a reference for `{Ref, Result}`.
 pub trait Linked: Send + Sync {
@@ -33,12 +34,13 @@ pub trait Linked: Send + Sync {
 }
 
 /// The options of `open_port/2` that concern such a port.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Settings {
     pub is_binary: bool,
     pub reports_eof: bool,
     pub framing: Framing,
     pub parallelism: bool,
+    pub backlog_limits: Limits,
 }
 
 /// Gives what `erts_internal:open_port/2` returns, if the command names a driver that is loaded.
@@ -58,8 +60,12 @@ pub(super) fn open<'p>(cx: &'p Context, target: Term, options: &Options) -> Opti
     if !matches!(kind.name(), "spawn" | "spawn_driver") || options.args.is_some() || options.arg0.is_some() {
         return None;
     }
-    let &Options { binary, eof, framing, parallelism, .. } = options;
-    opener(cx, c_string(cx, command)?, Settings { is_binary: binary, reports_eof: eof, framing, parallelism })
+    let &Options { binary, eof, framing, parallelism, backlog_limits, .. } = options;
+    opener(
+        cx,
+        c_string(cx, command)?,
+        Settings { is_binary: binary, reports_eof: eof, framing, parallelism, backlog_limits },
+    )
 }
 
 /// Opens a port that `owner` owns and is linked to.
@@ -72,7 +78,8 @@ pub fn new_port(
     linked: impl Linked + 'static,
 ) -> Result<Arc<Port>> {
     let service = Service::Linked(Box::new(linked));
-    node.open_port(subnode, owner, Endpoint::new(name.to_bytes().into(), settings.parallelism, service))
+    let endpoint = Endpoint::new(name.to_bytes().into(), settings.parallelism, service);
+    node.open_port(subnode, owner, endpoint).inspect(|port| port.trace_open(name.to_bytes()))
 }
 
 /// Counts bytes that the driver has given to the port's owner.

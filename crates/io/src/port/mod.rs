@@ -11,6 +11,7 @@ mod ram_file;
 mod stream;
 mod trace_file;
 
+pub use child::is_foreign_child;
 pub use output::flush_all;
 
 use crate::posix::{Posix, error_name};
@@ -197,6 +198,7 @@ fn open_port<'p>(cx: &'p Context, target: Term<'p>, settings: Term<'p>) -> Resul
     let Ok(port) = cx.open_port(target.endpoint(&options, cx.node().config.release)) else {
         return Ok(atom!(system_limit).into());
     };
+    port.driver::<Endpoint>().inspect(|endpoint| port.trace_open(&endpoint.name));
     if let Err(errno) = target.connect(cx, &port, &options) {
         cx.node().unlink(cx.pid().into(), port.id().into());
         port.exit(atom!(normal).into());

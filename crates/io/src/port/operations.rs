@@ -81,8 +81,9 @@ fn in_order<'p>(
 
 #[bif(erts_internal:port_close/1, effect = Writes, needs = Nothing)]
 fn close<'p>(cx: &'p Context, port: Term<'p>) -> Term<'p> {
-    let close = |port: &Port| {
-        port.exit(atom!(normal).into());
+    let caller = cx.pid();
+    let close = move |port: &Port| {
+        port.trace_request(caller, atom!(close), |_| None, || port.exit(atom!(normal).into()));
         Atom::TRUE
     };
     or_badarg(|| Some(in_order(cx, find(cx, port)?, close)))
@@ -91,9 +92,14 @@ fn close<'p>(cx: &'p Context, port: Term<'p>) -> Term<'p> {
 #[bif(erts_internal:port_connect/2, effect = Writes, needs = Nothing)]
 fn connect<'p>(cx: &'p Context, port: Term<'p>, owner: Term<'p>) -> Term<'p> {
     or_badarg(|| {
-        let owner = owner.as_pid()?;
+        let (caller, owner) = (cx.pid(), owner.as_pid()?);
         Some(in_order(cx, find(cx, port)?, move |port| {
-            let is_linked = port.node().link(port.id().into(), owner.into());
+            let is_linked = port.trace_request(
+                caller,
+                atom!(connect),
+                |_| Some(owner.into()),
+                || port.node().link(port.id().into(), owner.into()),
+            );
             is_linked.then(|| port.set_connected(owner)).map_or(atom!(badarg), |()| Atom::TRUE)
         }))
     })
@@ -104,15 +110,20 @@ fn control<'p>(cx: &'p Context, port: Term<'p>, operation: Term<'p>, data: Term<
     or_badarg(|| {
         let (operation, data) = (operation.decode().ok()?, iodata::to_bytes(data).ok()?);
         let port = find(cx, port)?;
-        let reply = match &port.driver::<Endpoint>()?.service {
+        let service = &port.driver::<Endpoint>()?.service;
+        traced(cx, &port, atom!(control), (operation, &data), || match service {
             Service::RamFile(_) => None,
-            Service::Stream(stream) => stream.control(operation),
-            Service::TraceFile(file) => file.control(operation),
-            Service::Inet(socket) => return socket.control(cx, &port, operation, &data),
-            Service::Linked(linked) => return Some(linked.control(cx, operation, data.into_owned())),
-        };
-        Some(cx.list(reply?))
+            Service::Stream(stream) => stream.control(operation).map(|reply| cx.list(reply)),
+            Service::TraceFile(file) => file.control(operation).map(|reply| cx.list(reply)),
+            Service::Inet(socket) => socket.control(cx, &port, operation, &data),
+            Service::Linked(linked) => Some(linked.control(cx, operation, data.to_vec())),
+        })
     })
+}
+
+#[inline]
+fn traced<T>(cx: &Context, port: &Port, tag: Atom, request: (u32, &[u8]), work: impl FnOnce() -> T) -> T {
+    port.trace_request(cx.pid(), tag, |heap| Some(heap.term((request.0, heap.binary(request.1)))), work)
 }
 
 /// No built-in driver takes calls.
@@ -121,7 +132,10 @@ fn call<'p>(cx: &'p Context, port: Term<'p>, operation: Term<'p>, data: Term<'p>
     or_badarg(|| {
         let (port, operation) = (find(cx, port)?, operation.decode().ok()?);
         let request = external::encode(data, cx.node(), EncodeOptions::default()).ok()?;
-        Some(port.driver::<Endpoint>()?.linked()?.call(cx, operation, request))
+        let linked = port.driver::<Endpoint>()?.linked()?;
+        Some(traced(cx, &port, atom!(call), (operation, &request), || {
+            linked.call(cx, operation, request.clone())
+        }))
     })
 }
 

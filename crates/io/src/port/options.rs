@@ -10,6 +10,8 @@ use std::ffi::CString;
 /// Queued bytes below which a port stops being busy, and at which it becomes so.
 pub type Limits = (usize, usize);
 
+const DEFAULT_LIMITS: Limits = (4096, 8192);
+
 #[derive(Default)]
 pub struct Options {
     pub framing: Framing,
@@ -22,6 +24,8 @@ pub struct Options {
     pub stderr_to_stdout: bool,
     pub parallelism: bool,
     pub busy_limits: Limits,
+    /// The same for commands that wait for a linked-in driver. Other ports take them at once.
+    pub backlog_limits: Limits,
     pub arg0: Option<CString>,
     pub args: Option<Vec<CString>>,
     pub directory: Option<CString>,
@@ -36,7 +40,12 @@ pub fn c_string(cx: &Context, text: Term) -> Option<CString> {
 impl Options {
     /// `None` if an option is unknown or malformed, or if two contradict each other.
     pub fn parse(cx: &Context, list: Term) -> Option<Options> {
-        let mut options = Options { use_stdio: true, busy_limits: (4096, 8192), ..Options::default() };
+        let mut options = Options {
+            use_stdio: true,
+            busy_limits: DEFAULT_LIMITS,
+            backlog_limits: DEFAULT_LIMITS,
+            ..Options::default()
+        };
         let (mut packet, mut line) = (None, None);
         for option in list.as_list()? {
             match option.decode::<(Atom, Term)>().map(|(name, value)| (name.name(), value)) {
@@ -55,8 +64,7 @@ impl Options {
                 }
                 Ok(("parallelism", value)) => options.parallelism = value.as_bool()?,
                 Ok(("busy_limits_port", value)) => options.busy_limits = limits(value)?,
-                // Commands reach a port at once, so there is no queue of them to limit.
-                Ok(("busy_limits_msgq", value)) => drop(limits(value)?),
+                Ok(("busy_limits_msgq", value)) => options.backlog_limits = limits(value)?,
                 _ => match option.atom_name()? {
                     "stream" => packet = None,
                     "line" => line = Some(512),
@@ -92,7 +100,7 @@ fn limits(value: Term) -> Option<Limits> {
         return Some((usize::MAX, usize::MAX));
     }
     let (low, high): Limits = value.decode().ok()?;
-    [low, high].iter().all(|limit| (1..=usize::MAX / 2).contains(limit)).then_some((low.min(high), high))
+    [low, high].iter().all(|limit| (1..usize::MAX).contains(limit)).then_some((low.min(high), high))
 }
 
 fn changed_environment(cx: &Context, changes: Term) -> Option<Variables> {

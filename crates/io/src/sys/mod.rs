@@ -7,7 +7,7 @@ pub mod signal;
 pub mod spawn;
 
 use crate::posix::{Errno, Posix};
-use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd};
 
 fn last_error() -> Errno {
     Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::INVAL)
@@ -42,6 +42,16 @@ pub fn duplicate(number: i32) -> Posix<OwnedFd> {
 pub fn close(fd: OwnedFd) -> Posix<()> {
     // SAFETY: the descriptor is owned, and is not used again.
     if unsafe { libc::close(fd.into_raw_fd()) } == 0 { Ok(()) } else { Err(last_error()) }
+}
+
+/// Puts a byte in a terminal's input, as if it had been typed.
+pub fn type_byte(terminal: BorrowedFd, byte: u8) -> Posix<()> {
+    // SAFETY: the request reads one byte.
+    if unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSTI, &byte) } == 0 {
+        Ok(())
+    } else {
+        Err(last_error())
+    }
 }
 
 /// The columns that a character takes in the locale, if it is printable.

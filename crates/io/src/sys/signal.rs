@@ -2,6 +2,7 @@
 
 use super::last_error;
 use crate::posix::Posix;
+use rustix::process::Pid;
 use std::mem::MaybeUninit;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::ptr::null_mut;
@@ -36,11 +37,12 @@ pub fn divert(signals: impl IntoIterator<Item = i32>) -> Posix<OwnedFd> {
     }
 }
 
-/// The next signal that has arrived at a descriptor from `divert`.
-pub fn next(fd: &OwnedFd) -> Option<i32> {
+/// The next signal that has arrived at a descriptor from `divert`, and the child that it tells of, if any.
+pub fn next(fd: &OwnedFd) -> Option<(i32, Option<Pid>)> {
     let mut record = [0; size_of::<libc::signalfd_siginfo>()];
     rustix::io::read(fd, &mut record).ok()?;
-    record.first_chunk().copied().map(i32::from_ne_bytes)
+    let [number, _, code, pid] = [0, 1, 2, 3].map(|at| i32::from_ne_bytes(record.as_chunks().0[at]));
+    Some((number, (number == libc::SIGCHLD && code > 0).then(|| Pid::from_raw(pid)).flatten()))
 }
 
 /// Makes the OS discard `signal`.

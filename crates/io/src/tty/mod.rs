@@ -1,5 +1,6 @@
 //! The NIFs of `prim_tty`: standard input and output, and the modes of the terminal.
 
+mod display;
 mod input_modes;
 mod terminfo;
 mod text;

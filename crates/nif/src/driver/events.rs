@@ -9,7 +9,7 @@ use crate::node;
 use crate::select::borrowed;
 use purlin_io::{READABLE, WRITABLE, Watch};
 use purlin_runtime::{Node, Owned};
-use purlin_term::{Heap, Pid, Reference, Term};
+use purlin_term::{Heap, Pid, Reference, Term, atom};
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::Arc;
@@ -54,7 +54,7 @@ extern "C" fn driver_set_timer(port: &Instance, millis: u64) -> c_int {
     let instance = port.shared();
     let ring = move |alarm| {
         if { instance.state.lock().events.timer.take_if(|set| *set == alarm) }.is_some() {
-            instance.call_back(None, |data| timeout(data));
+            instance.serve_event(atom!(timeout), |data| timeout(data));
         }
     };
     let alarm = port.strand.post_after(millis, |alarm| Box::new(move || ring(alarm)));
@@ -106,7 +106,9 @@ impl Instance {
         }
         match if direction == READ { self.entry().ready_input } else { self.entry().ready_output } {
             Some(callback) => {
-                self.call_back(None, |data| callback(data, event));
+                self.serve_event(if direction == READ { atom!(input) } else { atom!(output) }, |data| {
+                    callback(data, event)
+                });
                 with_watch(Watch::arm);
             }
             None => {

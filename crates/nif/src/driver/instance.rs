@@ -87,7 +87,7 @@ impl Instance {
         strand: Option<Arc<Strand>>,
     ) -> Option<Arc<Instance>> {
         let code = hold.code().clone();
-        let backlog = Backlog::new(code.entry.limits_backlog());
+        let backlog = Backlog::new(code.entry.limits_backlog().then_some(settings.backlog_limits));
         let instance = Arc::new_cyclic(|this| Instance {
             this: this.clone(),
             id: OnceLock::new(),
@@ -185,6 +185,14 @@ impl Instance {
         let result = callback(data);
         self.end_callback();
         Some(result)
+    }
+
+    /// As `call_back`, for an event that tracing shows as `task`.
+    pub fn serve_event(&self, task: Atom, callback: impl FnOnce(Data)) -> Option<()> {
+        match self.port() {
+            Some(port) => port.trace_task(task, || self.call_back(None, callback)),
+            None => self.call_back(None, callback),
+        }
     }
 
     fn end_callback(&self) {
@@ -290,7 +298,8 @@ extern "C" fn driver_mk_port(port: &Instance) -> CTerm {
 extern "C" fn driver_create_port(port: &Instance, owner: CTerm, name: Text, data: Data) -> *const Instance {
     let create = || {
         let (owner, subnode) = (owner.pid().filter(|&pid| node().is_alive(pid))?, port.port()?.subnode());
-        let settings = Settings { parallelism: port.settings.parallelism, ..Settings::default() };
+        let settings =
+            Settings { is_binary: false, reports_eof: false, framing: Framing::Stream, ..port.settings };
         let strand = Some(port.strand.clone());
         let created = Instance::new(Use::new(&port.code), subnode, owner, name.get()?, settings, strand)?;
         created.begin(data);

@@ -8,7 +8,7 @@ use crate::call::REDUCTIONS_PER_PERCENT;
 use crate::memory::enif_free;
 use crate::node;
 use crate::queues::span_of;
-use purlin_io::linked::Linked;
+use purlin_io::linked::{Limits, Linked};
 use purlin_runtime::process::with_scratch;
 use purlin_runtime::{Action, Context, Port};
 use purlin_term::external::{self, DecodeOptions};
@@ -43,7 +43,7 @@ pub struct Backlog {
     requests: VecDeque<(Pid, Request)>,
     /// The data among them, and the amounts below and at which it stops and starts making the port busy.
     bytes: usize,
-    limits: (usize, usize),
+    limits: Limits,
     is_full: bool,
     is_driver_busy: bool,
 }
@@ -58,8 +58,8 @@ impl Command {
 }
 
 impl Backlog {
-    pub fn new(is_limited: bool) -> Backlog {
-        Backlog { limits: if is_limited { (4096, 8192) } else { (NO_LIMIT, NO_LIMIT) }, ..Backlog::default() }
+    pub fn new(limits: Option<Limits>) -> Backlog {
+        Backlog { limits: limits.unwrap_or((NO_LIMIT, NO_LIMIT)), ..Backlog::default() }
     }
 
     fn has_requests_of(&self, caller: Pid) -> bool {

@@ -45,6 +45,7 @@ impl Strand {
         if IS_IN_TURN.get() || std::mem::replace(&mut self.0.lock().is_taken, true) {
             return Err(work);
         }
+        node().guard_polling();
         Ok(self.take_turn(work))
     }
 

@@ -145,7 +145,11 @@ impl Node {
                 return None;
             }
         }
-        self.end_port(to, if reason == atom!(kill) { atom!(killed).into() } else { reason })
+        if reason == atom!(kill) {
+            self.port(to)?.mark_killed();
+            return self.end_port(to, atom!(killed).into());
+        }
+        self.end_port(to, reason)
     }
 
     fn end_port(&'static self, id: PortId, reason: Term) -> Option<Death> {

@@ -93,6 +93,12 @@ impl Port {
         }
     }
 
+    /// Does `work` for an event, such as `input`.
+    #[inline]
+    pub fn trace_task<T>(&self, task: Atom, work: impl FnOnce() -> T) -> T {
+        if self.node().watches_ports() { self.trace_work(task.into(), work) } else { work() }
+    }
+
     fn trace_work<T>(&self, task: Term, work: impl FnOnce() -> T) -> T {
         let (node, id) = (self.node(), self.id());
         let caller = Process::current().filter(|_| node.profile().is_some_and(|it| it.is_exclusive));

@@ -272,7 +272,7 @@ impl Inet<'_> {
             match (request, framing.kind) {
                 (Some(request), _) => {
                     let reply = heap.term((atom!(inet_async), id, request.id, (Atom::OK, data)));
-                    self.port.node().send(request.caller, reply);
+                    self.port.reply(request.caller, reply);
                 }
                 _ if is_for_port => self.port.send(heap.term((id, (atom!(data), data)))),
                 (_, PacketType::SslTls) => self.port.send(data),

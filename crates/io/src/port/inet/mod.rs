@@ -25,6 +25,7 @@ use crate::posix::{Errno, Posix};
 use crate::reactor::{Events, INPUT, OUTPUT, Polled, Source, TROUBLE};
 use options::{Active, Options};
 use parking_lot::Mutex;
+use purlin_runtime::process::with_scratch;
 use purlin_runtime::{Port, clock};
 use purlin_term::{Atom, Heap, Pid, Result, Term, atom};
 use std::collections::VecDeque;
@@ -95,13 +96,20 @@ struct Inet<'a> {
 /// A port in the reactor, which keeps it for as long as it has output to write.
 struct Waiting(Arc<Port>);
 
+impl Waiting {
+    fn serve(&self, task: Atom, action: impl FnOnce(&mut Inet)) {
+        self.0.trace_task(task, || Socket::of(&self.0).map(|socket| socket.with(&self.0, action)));
+    }
+}
+
 impl Source for Waiting {
     fn ready(&self, events: Events) {
-        Socket::of(&self.0).inspect(|socket| socket.with(&self.0, |inet| inet.ready(events)));
+        let task = if events.intersects(INPUT | TROUBLE) { atom!(input) } else { atom!(output) };
+        self.serve(task, |inet| inet.ready(events));
     }
 
     fn alarm(&self) {
-        Socket::of(&self.0).inspect(|socket| socket.with(&self.0, |inet| inet.expire()));
+        self.serve(atom!(timeout), |inet| inet.expire());
     }
 }
 
@@ -188,10 +196,10 @@ impl Inet<'_> {
     }
 
     fn answer(&self, request: Request, result: impl for<'p> FnOnce(&'p Heap) -> Term<'p>) {
-        let port = self.port.id();
-        self.port
-            .node()
-            .send_with(request.caller, |heap| heap.term((atom!(inet_async), port, request.id, result(heap))));
+        let port = self.port;
+        with_scratch(|heap| {
+            port.reply(request.caller, heap.term((atom!(inet_async), port.id(), request.id, result(heap))))
+        });
     }
 
     fn refuse(&self, request: Request, reason: Atom) {

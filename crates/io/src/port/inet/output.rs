@@ -97,7 +97,7 @@ impl Inet<'_> {
                 Ok((tag, _)) => heap.term((atom!(inet_reply), port, status, tag)),
                 Err(_) => heap.term((atom!(inet_reply), port, status)),
             };
-            node.send(sender.caller, reply);
+            self.port.reply(sender.caller, reply);
         });
     }
 
