@@ -113,15 +113,23 @@ impl<'p> Delivery<'_, 'p> {
             let named = to.as_atom().and_then(|name| node.root.whereis(name));
             node.expect_token(named.map_or(to, |peer| peer.term()), payload?, token);
         }
+        match (operation, fields, payload) {
+            (op::TRACED_EXIT | op::TRACED_EXIT2, &[from, to, token, reason], _)
+            | (op::TRACED_PAYLOAD_EXIT | op::TRACED_PAYLOAD_EXIT2, &[from, to, token], Ok(reason)) => {
+                node.expect_exit_token(from, to, reason, token)
+            }
+            _ => {}
+        }
         match (operation, fields) {
-            (op::SEND | op::SEND_FROM, &[_, to]) | (op::TRACED_SEND | op::TRACED_SEND_FROM, &[_, to, _]) => {
+            (op::SEND | op::SEND_FROM, &[from, to])
+            | (op::TRACED_SEND | op::TRACED_SEND_FROM, &[from, to, _]) => {
                 let message = require(to.is_pid()).and(payload)?;
-                to.as_pid().map(|to| node.send(to, message));
+                to.as_pid().inspect(|&to| node.send_from_remote(to, message, (self.connection.name, from)));
             }
             (op::NAMED_SEND, &[from, _, name]) | (op::TRACED_NAMED_SEND, &[from, _, name, _]) => {
                 let message = require(from.is_pid()).and(payload)?;
                 if let Some(Peer::Process(to)) = node.root.whereis(name.decode()?) {
-                    node.send(to, message);
+                    node.send_from_remote(to, message, (self.connection.name, from));
                 }
             }
             (op::ALIAS_SEND, &[_, alias]) | (op::TRACED_ALIAS_SEND, &[_, alias, _]) => {
@@ -165,11 +173,11 @@ impl<'p> Delivery<'_, 'p> {
             }
             (op::SPAWN_REQUEST, &[request, parent, leader, call, options])
             | (op::TRACED_SPAWN_REQUEST, &[request, parent, leader, call, options, _]) => {
-                self.spawn(request, [parent, leader], call, options, payload?)?;
+                self.spawn([request, parent, leader, call, options], payload?, fields.get(5).copied())?;
             }
             (op::SPAWN_REPLY, &[request, parent, flags, outcome])
             | (op::TRACED_SPAWN_REPLY, &[request, parent, flags, outcome, _]) => {
-                self.spawned(request, parent, flags.decode()?, outcome)?;
+                self.spawned(request, parent, flags.decode()?, outcome, fields.get(4).copied())?;
             }
             _ => return Err(Error::Badarg),
         }
@@ -216,7 +224,11 @@ impl<'p> Delivery<'_, 'p> {
     fn link(&mut self, from: Term, to: Term) -> Result<()> {
         let key = self.their_pid(from)?;
         match own_pid(to)?.and_then(|pid| self.connection.relations(self.state, pid)) {
-            Some(relations) => _ = relations.links.entry(key).or_insert_with(|| Link::to(from)),
+            Some(relations) if relations.links.contains_key(&key) => {}
+            Some(relations) => {
+                relations.links.insert(key, Link::to(from));
+                self.connection.node.trace_getting_linked(to.decode()?, from, true);
+            }
             None => self.connection.report_end(
                 self.state,
                 to.as_pid(),
@@ -240,7 +252,9 @@ impl<'p> Delivery<'_, 'p> {
 
     fn unlink(&mut self, number: Term, from: Term, to: Term) -> Result<()> {
         require(number.decode::<u64>()? != 0)?;
-        self.remove_link(from, to, None)?;
+        if let Some((_, pid)) = self.remove_link(from, to, None)? {
+            self.connection.node.trace_getting_linked(pid.into(), from, false);
+        }
         self.connection.control(self.state, to.as_pid(), op::UNLINK_ACK, &[number, to, from]);
         Ok(())
     }

@@ -6,7 +6,8 @@ use crate::incoming::{Delivery, own_pid, own_reference, reference_key, require};
 use crate::protocol::{flag, op, spawned};
 use crate::relations::{Link, Monitor, Relations};
 use purlin_builtins::{Replies, monitor_options, priority_option, spawn_options};
-use purlin_runtime::process::{MonitorOptions, Tie, Unalias};
+use purlin_runtime::process::{MonitorOptions, SpawnOptions, Tie, Unalias};
+use purlin_runtime::trace::SpawnRequest;
 use purlin_runtime::{Context, Node, Stored, bif};
 use purlin_term::external::Identifier;
 use purlin_term::{Atom, Host, List, Pid, Reference, Result, Term, atom};
@@ -109,7 +110,13 @@ fn request<'p>(cx: &'p Context, name: Term<'p>, call: Term<'p>, options: Term<'p
             cx.term((module, function, arguments.len())),
             options,
         ];
-        let packet = connection.encode_as(cx, op::SPAWN_REQUEST, &fields, Some(arguments.term()));
+        let payload = Some(arguments.term());
+        let packet = match cx.token_for_spawn(name, &fields, arguments.term()) {
+            None => connection.encode_as(cx, op::SPAWN_REQUEST, &fields, payload),
+            Some(token) => {
+                connection.encode_as(cx, op::TRACED_SPAWN_REQUEST, &[&fields[..], &[token]].concat(), payload)
+            }
+        };
         let packet = packet.or(Err(atom!(system_limit)))?;
         let request = Request {
             reference,
@@ -157,12 +164,12 @@ impl<'p> Delivery<'_, 'p> {
     /// The child may start at once, but the connection's lock holds its signals back until the reply is queued.
     pub fn spawn(
         &mut self,
-        request: Term<'p>,
-        [parent, leader]: [Term<'p>; 2],
-        call: Term<'p>,
-        options: Term<'p>,
+        fields: [Term<'p>; 5],
         arguments: Term<'p>,
+        token: Option<Term<'p>>,
     ) -> Result<()> {
+        let [request, parent, leader, call, options] = fields;
+        let traced = token.map(|token| SpawnRequest::Remote { fields, token });
         let (connection, node) = (self.connection, self.connection.node);
         let (parent_key, request_key) = (self.their_pid(parent)?, reference_key(request)?);
         let (module, function, _arity): (Atom, Atom, usize) = call.decode()?;
@@ -170,7 +177,7 @@ impl<'p> Delivery<'_, 'p> {
         let mut flags = 0;
         let outcome = spawn_options(node, Pid(0), options).ok_or(atom!(badopt)).and_then(|options| {
             let tie = (options.link || options.monitor.is_some()).then(|| connection.clone() as Arc<dyn Tie>);
-            let is_tied = tie.is_some();
+            let (is_tied, options) = (tie.is_some(), SpawnOptions { request: traced.as_ref(), ..options });
             let child = node.spawn_for_remote((module, function, arguments), &options, [parent, leader], tie);
             let child = child.or(Err(atom!(system_limit)))?;
             let mut relations = Relations::default();
@@ -190,12 +197,13 @@ impl<'p> Delivery<'_, 'p> {
             Ok(child)
         });
         let outcome = outcome.map_or_else(Term::from, Term::from);
-        connection.control(
-            self.state,
-            None,
-            op::SPAWN_REPLY,
-            &[request, parent, self.heap.term(flags), outcome],
-        );
+        let reply = [request, parent, self.heap.term(flags), outcome];
+        match traced.and_then(|traced| traced.reply_token(node, self.heap, outcome)) {
+            None => connection.control(self.state, None, op::SPAWN_REPLY, &reply),
+            Some(token) => {
+                connection.control(self.state, None, op::TRACED_SPAWN_REPLY, &[&reply[..], &[token]].concat())
+            }
+        }
         Ok(())
     }
 
@@ -206,6 +214,7 @@ impl<'p> Delivery<'_, 'p> {
         parent: Term<'p>,
         flags: u32,
         outcome: Term<'p>,
+        token: Option<Term<'p>>,
     ) -> Result<()> {
         let (connection, node) = (self.connection, self.connection.node);
         let child: Option<Identifier> = if outcome.is_atom() { None } else { Some(self.their_pid(outcome)?) };
@@ -225,10 +234,11 @@ impl<'p> Delivery<'_, 'p> {
             }
             return Ok(());
         };
-        if let Some(child) = child.filter(|_| is_linked) {
+        if let Some(child) = child.clone().filter(|_| is_linked) {
             relations
                 .links
                 .insert(child, Link { has_priority: request.link_has_priority, ..Link::to(outcome) });
+            node.trace_relation(pid.into(), atom!(link), outcome);
         }
         if is_monitored {
             relations.monitors.insert(own.number(), Monitor::new(self.heap, parent, outcome, reference));
@@ -238,6 +248,14 @@ impl<'p> Delivery<'_, 'p> {
                 tag: request.monitor_tag.as_ref().map(Stored::get),
             };
             node.add_remote_monitor(pid, own.number(), outcome, options, connection.clone());
+        }
+        if let Some(token) = token {
+            let verdict = if child.is_some() { Atom::OK } else { Atom::ERROR };
+            node.expect_token(
+                parent,
+                self.heap.term((request.reply_tag.get(), reference, verdict, outcome)),
+                token,
+            );
         }
         request.reply(node, pid, outcome);
         Ok(())

@@ -223,6 +223,9 @@ impl Context {
     /// Gives the running process a fresh time slice.
     #[inline]
     pub(crate) fn renew_slice(&mut self) {
+        if self.process().is_watched(Watch::TURNS) {
+            self.trace_renewal();
+        }
         self.body().reductions.set(self.reductions());
         self.begin_slice();
     }

@@ -254,6 +254,15 @@ impl Context {
         mailbox.seen.len()
     }
 
+    /// Moves to the heap the messages that have been fetched from the inbox.
+    pub(crate) fn see_fetched(&self) {
+        let mut mailbox = self.mailbox();
+        for message in mailbox.unseen.take().into_iter().flatten() {
+            mailbox.seen.push_back(message.move_to(self).word());
+            mailbox.young += 1;
+        }
+    }
+
     /// The number of waiting messages that are on the heap already.
     pub(crate) fn seen_message_count(&self) -> usize {
         self.mailbox().seen.len()

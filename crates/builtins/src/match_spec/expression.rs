@@ -162,6 +162,9 @@ impl<'c> Compiler<'c> {
                 tasks.extend([Task::Expression(*last), Task::Land(leading.len())]);
                 return Ok(());
             }
+            ("current_stacktrace", [depth]) if depth.decode::<u32>().is_err() => {
+                return misuse("with an argument that is no depth");
+            }
             ("and", _) => Operator::And,
             ("or", _) => Operator::Or,
             (text, _) if let Some((arities, for_guards)) = trace_function(text) => {

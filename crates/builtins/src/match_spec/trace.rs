@@ -1,7 +1,7 @@
 //! Match specifications as the filters of tracing, and the functions that only they have.
 
 use super::{Compiled, Dialect, Matcher, Operator, Step, compile};
-use crate::erlang::tracing::{set_token_item, tracer};
+use crate::erlang::tracing::{is_token_item, set_token_item, tracer};
 use purlin_runtime::trace::{Filter, Flags, SessionId, Site, Trace, Tracer, Verdict};
 use purlin_runtime::{Context, Stored};
 use purlin_term::{Atom, Pid, Term, atom};
@@ -80,8 +80,15 @@ pub(super) fn act<'a>(
             _ = writeln!(std::io::stdout(), "{term:?}");
             Term::TRUE
         }
-        ("get_tcw", _) => cx.term(node.control_word(session)),
-        ("set_tcw", [word]) => cx.term(node.set_control_word(session, word.decode().ok()?)),
+        ("get_tcw", _) => cx.term(node.control_word(SessionId::LEGACY)),
+        // A test changes nothing.
+        ("set_tcw", [word]) if site.is_none() => {
+            word.decode::<u32>().ok().map(|_| cx.term(node.control_word(SessionId::LEGACY)))?
+        }
+        ("set_seq_token", &[item, value]) if site.is_none() => {
+            is_token_item(item.as_atom()?, value).then_some(Term::TRUE)?
+        }
+        ("set_tcw", [word]) => cx.term(node.set_control_word(SessionId::LEGACY, word.decode().ok()?)),
         ("is_seq_trace", _) => cx.token().is_some().into(),
         ("get_seq_token", _) => cx.token().map_or(Term::NIL, |token| token.term(cx)),
         ("set_seq_token", &[item, value]) => {
@@ -118,16 +125,18 @@ fn flags(cx: &Context, list: Term) -> Option<(Flags, Option<Tracer>)> {
     })
 }
 
-/// The tracer is by default that of the running process. Returns whether anything changed.
+/// The tracer is by default that of the running process, and with none all flags go. Returns whether anything changed.
 fn change(cx: &Context, session: SessionId, pid: Pid, off: Flags, on: Flags, tracer: Option<Tracer>) -> bool {
     let node = cx.node();
     let settings = |pid: Pid| node.trace_of(pid, session).map(|trace| (trace.flags, trace.tracer));
     let before = settings(pid);
-    let inherited = || settings(cx.pid()).or(before.clone()).map(|(_, tracer)| tracer);
+    let inherited = || settings(cx.pid()).map(|(_, tracer)| tracer);
     if let Some(tracer) = tracer.or_else(inherited).or_else(|| node.session(session)?.tracer) {
         let flags = before.as_ref().map_or(Flags::NONE, |(flags, _)| *flags).without(off) | on;
         node.replace_trace(pid, Trace { session, tracer, flags });
-        cx.heed_tracing();
+    } else {
+        node.stop_trace(pid.into(), session, Flags::ALL);
     }
+    cx.heed_tracing();
     settings(pid) != before
 }

@@ -46,10 +46,13 @@ impl Machine {
 }
 
 impl Node {
+    pub(crate) fn bif_names(&self) -> impl Iterator<Item = Mfa> {
+        self.machine.bifs.keys().copied()
+    }
+
     /// Makes the calls to a function pass through tracing or not, if it is a BIF.
     pub(crate) fn reroute_bif(&self, mfa: Mfa, is_traced: bool) {
-        // On BEAM a call to `apply` is an instruction.
-        let Some(door) = self.machine.door(mfa).filter(|door| door.bif.function != "apply") else { return };
+        let Some(door) = self.machine.door(mfa) else { return };
         let (gate, native) = match is_traced {
             true => (self.machine.stubs.call_traced_bif, call_native as *const () as usize),
             false => (self.machine.stubs.call_bif, door.in_guard),
@@ -68,7 +71,7 @@ extern "C" fn call_native<'p>(
     door: &Door,
 ) -> Outcome {
     let bif = door.bif;
-    if door.is_guard.load(Relaxed) {
+    if door.is_guard.load(Relaxed) || !cx.process().is_watched(Watch::CALLS) {
         return (bif.entry)(cx, a, b, c);
     }
     let mfa =
@@ -102,7 +105,11 @@ pub(super) fn install_frame(space: &'static CodeSpace) -> Option<usize> {
 }
 
 pub(super) extern "C" fn call_bif(cx: &mut Context) -> usize {
-    cx.trace_callee(&cx.called_entry().callee, Route::Bif);
+    let callee = &cx.called_entry().callee;
+    // On BEAM `apply` is an instruction, except as the function that a process starts in.
+    if callee.name() != atom!(apply) || cx.is_at_first_call() {
+        cx.trace_callee(callee, Route::Bif);
+    }
     gates::call_bif(cx)
 }
 
@@ -175,9 +182,6 @@ impl Context {
     #[cold]
     pub(super) fn trace_callee(&mut self, callee: &Callee, route: Route) {
         let mfa = Mfa { module: callee.module, function: callee.name(), arity: callee.arity };
-        if route == Route::Foreign {
-            self.save(Saved::Call(mfa));
-        }
         let duties = self.trace_call(mfa, route, |at| self.call_argument(at));
         self.await_return(duties, 0, 0);
     }

@@ -1,12 +1,15 @@
 //! The events of a call to a function that has a pattern, and of its return.
 
 use super::meters::Unit;
-use super::{Counter, Event, Flags, Pattern, Scope, SessionId, Site, Trace, Tracer, Verdict, Watch};
+use super::{
+    Counter, Event, Flags, Meta, Pattern, Saved, Scope, SessionId, Site, Trace, Tracer, Verdict, Watch,
+};
 use crate::code::Mfa;
 use crate::{Class, Context};
 use purlin_term::{Term, atom};
 use smallvec::SmallVec;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Where a call is noticed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,32 +64,42 @@ impl Context {
         if !self.process().is_watched(Watch::CALLS) {
             return duties;
         }
-        let mut patterns = self.node().patterns(mfa);
-        patterns
-            .retain(|(_, pattern)| route == Route::Bif || pattern.is_global() == (route == Route::Export));
-        if patterns.is_empty() || self.process().settings().sensitive {
+        if matches!(route, Route::Foreign | Route::Bif) {
+            self.save(Saved::Call(mfa));
+        }
+        let all = self.node().patterns(mfa);
+        let applies = |(_, pattern): &&(_, Pattern)| {
+            route == Route::Bif || pattern.is_global() == (route == Route::Export)
+        };
+        let mut patterns = all.iter().filter(applies).peekable();
+        if patterns.peek().is_none() || self.process().settings().sensitive {
             return duties;
         }
         self.stop_meters();
         let arguments = || self.list((0..mfa.arity.into()).map(&argument));
-        for (session, pattern) in &patterns {
+        let traces = self.node().confirm_tracers(self.pid().into());
+        for (session, pattern) in patterns {
             let site = Site { session: *session, own_frames: usize::from(route == Route::Entry) };
-            self.apply_pattern(mfa, &arguments, pattern, site, &mut duties);
+            let own = traces.iter().find(|trace| trace.session == *session && trace.flags.has(Flags::CALL));
+            self.apply_pattern(mfa, &arguments, (pattern, own), site, &mut duties);
         }
         self.start_meters();
+        if self.is_at_first_call() {
+            self.charge_whole_heap();
+        }
         duties
     }
 
+    /// `own` is how the pattern's session traces the calls of this process.
     fn apply_pattern<'p>(
         &'p self,
         mfa: Mfa,
         arguments: &impl Fn() -> Term<'p>,
-        pattern: &'p Pattern,
+        (pattern, own): (&'p Pattern, Option<&Trace>),
         site: Site,
         duties: &mut Duties,
     ) {
         let (node, pid, session) = (self.node(), self.pid(), site.session);
-        let own = node.trace_of(pid, session).filter(|trace| trace.flags.has(Flags::CALL));
         // What follows from a call is reported without asking the tracer again.
         let is_wanted = |tracer: &Tracer| node.is_wanted(tracer, pid.into(), atom!(call));
         let mut report =
@@ -102,7 +115,7 @@ impl Context {
                 let event = Event::new(atom!(call), self.term((mfa.module, mfa.function, shown)));
                 verdict.apply_to(event).inspect(|&event| self.report(&trace, event));
             };
-        if let Some((trace, (scope, spec))) = own.clone().zip(pattern.call.as_ref())
+        if let Some((trace, (scope, spec))) = own.zip(pattern.call.as_ref())
             && is_wanted(&trace.tracer)
         {
             let arguments = arguments();
@@ -112,11 +125,14 @@ impl Context {
             let flags = if spec.is_some() { changed() } else { trace.flags };
             if !flags.has(Flags::SILENT) {
                 let has_return_to = *scope == Scope::Local && flags.has(Flags::RETURN_TO);
-                report(Trace { flags, ..trace }, arguments, verdict, None, has_return_to);
+                report(Trace { flags, ..trace.clone() }, arguments, verdict, None, has_return_to);
             }
         }
-        if let Some((tracer, spec)) = &pattern.meta
-            && node.is_tracing(tracer, pid.into())
+        if let Some(Meta { tracer, is_lost, .. }) = &pattern.meta
+            && !node.is_tracing(tracer, pid.into())
+        {
+            is_lost.store(true, Relaxed);
+        } else if let Some(Meta { tracer, spec, .. }) = &pattern.meta
             && is_wanted(tracer)
         {
             let arguments = arguments();
@@ -206,6 +222,11 @@ impl Context {
             let function = function.map_or(Term::UNDEFINED, |mfa| self.term(mfa));
             self.report(&trace, Event::new(atom!(return_to), function));
         }
+    }
+
+    /// Whether the process has only just been started.
+    pub(crate) fn is_at_first_call(&self) -> bool {
+        self.reductions() <= 1
     }
 
     fn report(&self, trace: &Trace, event: Event) {

@@ -86,7 +86,7 @@ impl Flags {
         Watch::LIFE
             | Watch::SENDS.when(self.has(Flags::SEND))
             | (Watch::ARRIVALS | Watch::TURNS).when(self.has(Flags::RECEIVE))
-            | (Watch::CALLS | Watch::TURNS | Watch::COLLECTIONS).when(self.has(Flags::CALL))
+            | (Watch::CALLS | Watch::METERS).when(self.has(Flags::CALL))
             | Watch::TURNS.when(self.has(Flags::RUNNING | Flags::RUNNING_PROCS))
             | Watch::COLLECTIONS.when(self.has(Flags::GARBAGE_COLLECTION))
     }
@@ -108,6 +108,8 @@ impl Watch {
     pub const COLLECTIONS: Watch = Watch(64);
     /// Entering any function, to see whether the call named its module.
     pub const EXTERNAL_CALLS: Watch = Watch(128);
+    /// All that measuring time and memory needs.
+    const METERS: Watch = Watch(Watch::TURNS.0 | Watch::COLLECTIONS.0 | Watch::ARRIVALS.0 | Watch::TOKENS.0);
     /// All that `save_calls` needs.
     pub(super) const SAVING: Watch = Watch(!Watch::COLLECTIONS.0);
 

@@ -73,6 +73,7 @@ impl Context {
         let traces = node.traces_with(self.pid(), Flags::RECEIVE);
         messages.inspect_all(|message| {
             if !message.header().is_note() {
+                self.meter_message(|| -(message.words() as i64));
                 if !traces.is_empty() {
                     let sender = self.take_sender(message.get());
                     let (from, sender) = sender.unwrap_or((node.node_name().name, Atom::UNDEFINED.into()));
@@ -101,6 +102,7 @@ impl Context {
     #[cold]
     pub(crate) fn take_traced(&self) {
         self.save(Saved::Action(atom!(receive)));
+        self.matched_message().inspect(|message| self.meter_message(|| message.flat_size() as i64));
         self.take_token();
         self.end_receive(true);
         self.monitor_queue(|| self.message_count());

@@ -25,7 +25,7 @@ pub(super) enum Unit {
 /// One process's measuring for one session.
 pub(super) struct Meter {
     key: (SessionId, Unit),
-    charged: Option<Arc<Counter>>,
+    charged: Arc<Counter>,
     since: u64,
 }
 
@@ -67,25 +67,63 @@ impl Counter {
     }
 }
 
-impl Context {
-    fn reading(&self, unit: Unit) -> u64 {
-        match unit {
-            Unit::Nanoseconds => clock::monotonic_nanos() as u64,
-            Unit::Words => self.used_words() as u64,
-        }
-    }
+/// The clock and the heap, each read at most once.
+#[derive(Default)]
+struct Readings([Option<u64>; 2]);
 
+impl Readings {
+    fn get(&mut self, cx: &Context, unit: Unit) -> u64 {
+        *self.0[unit as usize].get_or_insert_with(|| match unit {
+            Unit::Nanoseconds => clock::monotonic_nanos() as u64,
+            Unit::Words => {
+                cx.see_fetched();
+                cx.used_words() as u64
+            }
+        })
+    }
+}
+
+impl Context {
     /// Charges what has been used since the meters were started.
     pub(super) fn stop_meters(&self) {
-        for meter in &mut self.private().meters {
-            let now = self.reading(meter.key.1);
+        self.stop_meters_of(|_| true);
+    }
+
+    /// The same for time alone, which allocates nothing.
+    pub(super) fn stop_clocks(&self) {
+        self.stop_meters_of(|unit| unit == Unit::Nanoseconds);
+    }
+
+    fn stop_meters_of(&self, is_chosen: impl Fn(Unit) -> bool) {
+        let (mut readings, private) = (Readings::default(), &mut *self.private());
+        let message_words =
+            if is_chosen(Unit::Words) { std::mem::take(&mut private.message_words) } else { 0 };
+        for meter in private.meters.iter_mut().filter(|meter| is_chosen(meter.key.1)) {
+            let now = readings.get(self, meter.key.1);
             let used = now.saturating_sub(std::mem::replace(&mut meter.since, now));
-            meter.charged.iter().for_each(|counter| counter.add(self.pid(), 0, used));
+            let used = used.saturating_add_signed(if meter.key.1 == Unit::Words { message_words } else { 0 });
+            meter.charged.add(self.pid(), 0, used);
         }
     }
 
     pub(super) fn start_meters(&self) {
-        self.private().meters.iter_mut().for_each(|meter| meter.since = self.reading(meter.key.1));
+        let (mut readings, private) = (Readings::default(), &mut *self.private());
+        private.meters.iter_mut().for_each(|meter| meter.since = readings.get(self, meter.key.1));
+        private.message_words = 0;
+    }
+
+    /// A message counts as memory of the function that takes it, and not of the one that it arrives in.
+    pub(super) fn meter_message(&self, words: impl FnOnce() -> i64) {
+        let private = &mut *self.private();
+        if private.meters.iter().any(|meter| meter.key.1 == Unit::Words) {
+            private.message_words += words();
+        }
+    }
+
+    /// The first function of a process is charged for its arguments.
+    pub(super) fn charge_whole_heap(&self) {
+        let meters = &mut self.private().meters;
+        meters.iter_mut().filter(|meter| meter.key.1 == Unit::Words).for_each(|meter| meter.since = 0);
     }
 
     /// While the meters are stopped: says what one is to charge, and returns what it did.
@@ -96,7 +134,7 @@ impl Context {
     ) -> Option<Arc<Counter>> {
         let meters = &mut self.private().meters;
         let former = meters.iter().position(|meter| meter.key == key).map(|at| meters.swap_remove(at));
-        meters.extend(to.is_some().then_some(Meter { key, charged: to, since: 0 }));
-        former?.charged
+        meters.extend(to.map(|charged| Meter { key, charged, since: 0 }));
+        Some(former?.charged)
     }
 }

@@ -25,7 +25,7 @@ pub use flags::Flags;
 pub(crate) use flags::Watch;
 pub use meters::Counter;
 pub use monitor::SystemMonitor;
-pub use patterns::{Change, Filter, Kinds, Pattern, Scope, Selection, Site, Spec, Verdict};
+pub use patterns::{Change, Filter, Kinds, Meta, Pattern, Scope, Selection, Site, Spec, Verdict};
 pub use profile::Profile;
 pub(crate) use saved_calls::Saved;
 pub use sequential::Token;
@@ -78,6 +78,8 @@ pub(crate) struct Private {
     /// Whether the throw that is passing through trace frames has a handler, once that is known.
     will_be_caught: Option<bool>,
     meters: Vec<meters::Meter>,
+    /// Since the meters were started: the words of the messages that it has taken, less those that have arrived.
+    message_words: i64,
     turn: Option<turns::Turn>,
     /// The sessions that have been told that its message queue is long.
     long_queue_for: Vec<SessionId>,
@@ -138,6 +140,8 @@ impl Node {
         self.tracing.watches_ports.store(state.watches_ports(), Relaxed);
         self.tracing.is_profiled.store(state.profile.is_some(), Relaxed);
         self.tracing.has_tokens.store(state.sequential.is_used, Relaxed);
+        let is_saving = !state.saved_calls.is_empty();
+        state.patterns.reroute_all_bifs(self, is_saving);
         let everyone = state.watched_in_everyone();
         if std::mem::replace(&mut state.everyone, everyone) != everyone {
             // The second round finds the children of those that the first had not yet reached.

@@ -5,6 +5,7 @@ use crate::code::{Instance, Mfa};
 use crate::{Context, Node};
 use hashbrown::HashMap;
 use purlin_term::{Atom, Term};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 /// A compiled match specification.
@@ -43,10 +44,19 @@ pub enum Scope {
 #[derive(Clone, Default)]
 pub struct Pattern {
     pub call: Option<(Scope, Spec)>,
-    pub meta: Option<(Tracer, Spec)>,
+    pub meta: Option<Meta>,
     pub count: Option<Arc<Counter>>,
     pub time: Option<Arc<Counter>>,
     pub memory: Option<Arc<Counter>>,
+}
+
+/// Tracing of every process's calls, to a tracer of its own.
+#[derive(Clone)]
+pub struct Meta {
+    pub tracer: Tracer,
+    pub spec: Spec,
+    /// Whether a call has found that the tracer is gone.
+    pub is_lost: Arc<AtomicBool>,
 }
 
 /// The parts of a pattern that a change is for. With none of them, it is for global tracing.
@@ -80,13 +90,18 @@ pub(super) struct Patterns {
     by_module: HashMap<Atom, ModulePatterns>,
     /// How many apply to processes without the `call` flag too.
     universal: usize,
+    /// Whether BIFs with no pattern pass through tracing too.
+    reroutes_all: bool,
 }
+
+/// The patterns of one function.
+pub type BySession = Arc<[(SessionId, Pattern)]>;
 
 /// The patterns of a module's current version.
 struct ModulePatterns {
     code: Weak<Instance>,
     /// With the number of each function.
-    functions: HashMap<Mfa, (u32, Vec<(SessionId, Pattern)>)>,
+    functions: HashMap<Mfa, (u32, BySession)>,
 }
 
 impl<'a> Verdict<'a> {
@@ -139,7 +154,7 @@ impl Pattern {
             self.call = spec.clone().map(|spec| (Scope::Local, spec));
         }
         if let Some(tracer) = &kinds.meta {
-            self.meta = spec.map(|spec| (tracer.clone(), spec));
+            self.meta = spec.map(|spec| Meta { tracer: tracer.clone(), spec, is_lost: Arc::default() });
         }
         let counters =
             [(kinds.count, &mut self.count), (kinds.time, &mut self.time), (kinds.memory, &mut self.memory)];
@@ -167,11 +182,8 @@ impl Patterns {
         self.universal > 0
     }
 
-    pub fn of(&self, mfa: Mfa) -> &[(SessionId, Pattern)] {
-        self.by_module
-            .get(&mfa.module)
-            .and_then(|module| module.functions.get(&mfa))
-            .map_or(&[], |all| &all.1)
+    fn of(&self, mfa: Mfa) -> Option<&BySession> {
+        Some(&self.by_module.get(&mfa.module)?.functions.get(&mfa)?.1)
     }
 
     /// Changes the pattern of function number `number`.
@@ -185,7 +197,7 @@ impl Patterns {
         let mfa = code.function(number);
         let fresh = || ModulePatterns { code: Arc::downgrade(code), functions: HashMap::new() };
         let functions = &mut self.by_module.entry(mfa.module).or_insert_with(fresh).functions;
-        let (_, mut all) = functions.remove(&mfa).unwrap_or_default();
+        let mut all = functions.remove(&mfa).map_or_else(Vec::new, |(_, all)| all.to_vec());
         let (was_traced, known) = (!all.is_empty(), all.iter().position(|(owner, _)| *owner == session));
         let mut pattern = known.map(|at| all.remove(at).1).unwrap_or_default();
         self.universal -= usize::from(pattern.is_universal());
@@ -195,11 +207,11 @@ impl Patterns {
             all.push((session, pattern));
         }
         if was_traced == all.is_empty() {
-            node.reroute_bif(mfa, !was_traced);
+            node.reroute_bif(mfa, !was_traced || self.reroutes_all);
         }
         code.watch_entry(number, all.iter().any(|(_, pattern)| !pattern.is_global()));
         if !all.is_empty() {
-            functions.insert(mfa, (number, all));
+            functions.insert(mfa, (number, all.into()));
         } else if functions.is_empty() {
             self.by_module.remove(&mfa.module);
         }
@@ -214,6 +226,12 @@ impl Patterns {
         }
         for (session, number) in doomed {
             self.change(node, session, (&code, number), |pattern| *pattern = Pattern::default());
+        }
+    }
+
+    pub fn reroute_all_bifs(&mut self, node: &Node, is_wanted: bool) {
+        if std::mem::replace(&mut self.reroutes_all, is_wanted) != is_wanted {
+            node.bif_names().for_each(|mfa| node.reroute_bif(mfa, is_wanted || self.of(mfa).is_some()));
         }
     }
 
@@ -258,12 +276,12 @@ impl Node {
     }
 
     /// The patterns that a function has, by session.
-    pub fn patterns(&self, mfa: Mfa) -> Vec<(SessionId, Pattern)> {
-        self.tracing.state.read().patterns.of(mfa).to_vec()
+    pub fn patterns(&self, mfa: Mfa) -> BySession {
+        self.tracing.state.read().patterns.of(mfa).cloned().unwrap_or_default()
     }
 
     pub(crate) fn is_traced_globally(&self, mfa: Mfa) -> bool {
-        self.tracing.state.read().patterns.of(mfa).iter().any(|(_, pattern)| pattern.is_global())
+        self.patterns(mfa).iter().any(|(_, pattern)| pattern.is_global())
     }
 
     /// As on BEAM, the global patterns of a module end when a version with `on_load` is loaded, even if that fails.

@@ -22,16 +22,15 @@ pub(super) struct SavedCalls {
 impl Node {
     /// Makes a process forget what it has saved, and from now on keep this many calls.
     pub fn save_calls(&self, pid: Pid, limit: usize) {
-        let mut state = self.tracing.state.write();
-        state.saved_calls.remove(&pid);
-        if limit > 0 {
+        self.change_tracing(|state| {
             state.saved_calls.insert(pid, SavedCalls { limit, latest: Mutex::default() });
-        }
-        state.update_watch(self, pid);
-        // It may have ended before it knew that it was watched.
-        if !self.is_alive(pid) {
-            state.saved_calls.remove(&pid);
-        }
+            state.update_watch(self, pid);
+            // It may have ended before it knew that it was watched.
+            if limit == 0 || !self.is_alive(pid) {
+                state.saved_calls.remove(&pid);
+                state.update_watch(self, pid);
+            }
+        });
     }
 
     /// As `process_info(_, last_calls)`.

@@ -157,9 +157,9 @@ impl Node {
         }
     }
 
-    /// Sends a message from `sender` on another node, or from an unknown process there, with its token if it has one.
+    /// Sends a message from `sender` on another node, or from an unknown process there.
     #[inline]
-    pub fn send_from_remote(&'static self, to: Pid, message: Term, from: (Atom, Term), token: Option<Term>) {
+    pub fn send_from_remote(&'static self, to: Pid, message: Term, from: (Atom, Term)) {
         if let Some(process) = self.process(to) {
             if process.is_watched(Watch::ARRIVALS) {
                 self.enclose_sender(
@@ -169,7 +169,6 @@ impl Node {
                     if from.1.is_pid() { from.1 } else { Term::UNDEFINED },
                 );
             }
-            token.inspect(|&token| self.expect_token(to.into(), message, token));
             self.post(process, Message::with_header(Link::to(to), message));
         }
     }
@@ -216,6 +215,11 @@ impl Context {
         if token.is_some() || self.body().trace.get().is_some() {
             self.with_sequence(|sequence| sequence.token = token);
         }
+    }
+
+    /// The serial number of the last token that the running process has received.
+    pub fn previous_serial(&self) -> u64 {
+        self.with_sequence(|sequence| sequence.previous)
     }
 
     /// Sets the counters that the next serial number comes from.

@@ -183,13 +183,18 @@ impl Node {
         traces
     }
 
-    /// Drops the traces whose tracer modules ask for that, or are gone.
-    pub fn confirm_tracers(&self, tracee: Peer) {
-        for trace in self.traces(tracee) {
-            if !self.is_tracing(&trace.tracer, tracee.term()) {
+    /// Drops the traces whose tracer modules ask for that, or are gone. Gives the others.
+    pub fn confirm_tracers(&self, tracee: Peer) -> SmallVec<[Trace; 2]> {
+        let mut traces = self.traces(tracee);
+        traces.retain(|trace| {
+            let stays =
+                matches!(trace.tracer, Tracer::Peer(_)) || self.is_tracing(&trace.tracer, tracee.term());
+            if !stays {
                 self.stop_trace(tracee, trace.session, Flags::ALL);
             }
-        }
+            stays
+        });
+        traces
     }
 
     pub fn trace_of(&self, tracee: impl Into<Peer>, session: SessionId) -> Option<Trace> {

@@ -6,12 +6,12 @@ use super::Token;
 use super::events::Call;
 use super::sequential::{Enclosure, Step};
 use crate::process::{Relation, SpawnOptions};
-use crate::{Context, Node, Peer, Stored};
+use crate::{Context, Node, Stored};
 use purlin_term::{Atom, Heap, Host, Pid, Term, atom};
 use std::cell::RefCell;
 
 thread_local! {
-    /// The tokens for the links to other nodes of the process that this thread is ending.
+    /// The tokens for the exit signals that this thread is about to send to other nodes, by sender and receiver.
     static PARTING: RefCell<Vec<(Pid, Stored, Token)>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -86,7 +86,7 @@ impl Node {
         }
     }
 
-    /// The token for the exit signal that the link of a process that has just ended sends to another node.
+    /// The token that `pass_token_on_exit` has left for an exit signal to another node.
     pub fn parting_token<'h>(&self, heap: &'h Heap, from: Term, to: Term) -> Option<Term<'h>> {
         PARTING.with_borrow_mut(|all| {
             let at =
@@ -145,27 +145,35 @@ impl Context {
         Some(self.send_token(node.into(), arguments)?.term(self))
     }
 
-    /// The running process is about to send an exit signal. Gives the token if it goes to another node.
-    pub fn token_for_exit(&self, to: Term, reason: Term) -> Option<Token> {
-        self.token()?;
+    /// The running process is about to send an exit signal, which carries its token.
+    pub fn pass_token_on_exit(&self, to: Term, reason: Term) {
+        let Some(token) = self.advance_token() else { return };
         let (node, message) = (self.node(), self.term((atom!("EXIT"), self.pid(), reason)));
-        let token = self.send_token(to, message)?;
-        let Some(pid) = to.as_pid() else { return Some(token) };
-        if node.process(pid).is_some_and(|process| process.traps_exits()) {
-            node.enclose(pid, message, Enclosure::Token(token));
+        if to.as_external().is_some() {
+            node.emit_step(&token, Step::Send, to, message);
+            PARTING.with_borrow_mut(|all| {
+                all.retain(|(sender, ..)| *sender == self.pid());
+                all.push((self.pid(), Stored::new(to), token));
+            });
+        } else if let Some(receiver) = to.as_pid().and_then(|pid| node.process(pid)) {
+            // As on BEAM, it is a sensitive receiver that hides the event.
+            if !receiver.settings().sensitive {
+                node.emit_step(&token, Step::Send, to, message);
+            }
+            if receiver.traps_exits() {
+                node.enclose(receiver.pid(), message, Enclosure::Token(token));
+            }
         }
-        None
     }
 
     /// The running process is about to end, and its links will carry its token.
     #[cold]
     pub(crate) fn bequeath_token(&self, reason: Term) {
         if self.token().is_some() {
-            let local = self.process().links().into_iter().filter(|peer| matches!(peer, Peer::Process(_)));
-            let links =
-                local.map(|peer| peer.term()).chain(self.process().related_remotely(Relation::Linked, self));
-            let parting = |to| Some((self.pid(), Stored::new(to), self.token_for_exit(to, reason)?));
-            PARTING.set(links.filter_map(parting).collect());
+            let local =
+                self.process().links().into_iter().filter_map(|peer| peer.term().as_pid().map(Term::from));
+            let remote = self.process().related_remotely(Relation::Linked, self);
+            local.chain(remote).for_each(|to| self.pass_token_on_exit(to, reason));
         }
     }
 }

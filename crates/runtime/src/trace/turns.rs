@@ -56,11 +56,19 @@ impl Context {
         self.withhold_fuel_if_saving();
     }
 
+    /// The time slice is over, and the running process begins another at once.
+    #[cold]
+    pub(crate) fn trace_renewal(&self) {
+        self.stop_meters();
+        self.trace_leaving(Stop::Preempted);
+    }
+
+    /// The heap has been collected, and must stay empty.
     #[cold]
     pub(crate) fn trace_leaving(&self, stop: Stop) {
         let turn = self.private().turn.take();
         if let Some(turn) = turn {
-            self.stop_meters();
+            self.stop_clocks();
             self.trace_turn(atom!(out));
             self.monitor_turn(turn.since, turn.first_function);
         }

@@ -99,11 +99,10 @@ fn exit_signal_with(cx: &Context, target: Term, reason: Term, options: Term) -> 
         cx.heed_signals();
         return Ok(true);
     }
-    match locate(cx, target)? {
-        Place::Here(peer) if cx.process().is_alive() => {
-            cx.token_for_exit(target, reason);
-            cx.node().exit_signal(cx.pid().into(), peer, reason)
-        }
+    let place = locate(cx, target)?;
+    cx.pass_token_on_exit(target, reason);
+    match place {
+        Place::Here(peer) if cx.process().is_alive() => cx.node().exit_signal(cx.pid().into(), peer, reason),
         Place::Remote => cx.node().remote().map_or(Ok(()), |remote| remote.exit(cx, target, reason))?,
         _ => {}
     }

@@ -8,6 +8,7 @@ use purlin_runtime::trace::{Counter, Pattern, Scope, Session, SessionId, Spec, T
 use purlin_runtime::{Context, Peer, bif};
 use purlin_term::{Atom, Error, Result, Term, atom};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 const FUNCTION_ITEMS: [&str; 7] =
     ["traced", "match_spec", "meta", "meta_match_spec", "call_memory", "call_time", "call_count"];
@@ -92,7 +93,7 @@ fn describe<'p>(cx: &'p Context, session: &Session, subject: Term<'p>, item: Ter
         _ if !subject.is_tuple() => return Err(cx.badarg(atom!(badopt))),
         _ => match function(cx, subject)? {
             Some(mfa) => {
-                let own = node.patterns(mfa).into_iter().find(|(owner, _)| *owner == session.id);
+                let own = node.patterns(mfa).iter().find(|(owner, _)| *owner == session.id).cloned();
                 of_pattern(cx, &own.map(|(_, pattern)| pattern).unwrap_or_default(), name, true)?
             }
             None => Term::UNDEFINED,
@@ -119,11 +120,8 @@ fn of_pattern<'p>(cx: &'p Context, pattern: &Pattern, item: &str, is_function: b
         Some(counter) if is_function => show(counter),
         counter => counter.is_some().into(),
     };
-    let meta_tracer = pattern
-        .meta
-        .as_ref()
-        .map(|meta| &meta.0)
-        .filter(|tracer| cx.node().is_tracing(tracer, Term::UNDEFINED));
+    let meta_tracer =
+        pattern.meta.as_ref().filter(|meta| !meta.is_lost.load(Relaxed)).map(|meta| &meta.tracer);
     Ok(match item {
         _ if pattern.is_empty() => Term::FALSE,
         "traced" => match pattern.call {
@@ -134,7 +132,7 @@ fn of_pattern<'p>(cx: &'p Context, pattern: &Pattern, item: &str, is_function: b
         "match_spec" => pattern.call.as_ref().map_or(Term::FALSE, |(_, spec)| source(cx, spec)),
         "meta" if meta_tracer.is_none() && is_function => Term::NIL,
         "meta" => tracer_or_false(cx, meta_tracer),
-        "meta_match_spec" => pattern.meta.as_ref().map_or(Term::FALSE, |(_, spec)| source(cx, spec)),
+        "meta_match_spec" => pattern.meta.as_ref().map_or(Term::FALSE, |meta| source(cx, &meta.spec)),
         "call_count" => counted(&pattern.count, &|counter| cx.term(counter.calls())),
         "call_memory" => counted(&pattern.memory, &|counter| cx.list(counter.by_process())),
         "call_time" => counted(&pattern.time, &|counter| {

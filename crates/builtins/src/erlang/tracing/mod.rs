@@ -6,7 +6,7 @@ mod patterns;
 mod sequential;
 mod sessions;
 
-pub(crate) use sequential::{set_sequential_tracer, set_token_item};
+pub(crate) use sequential::{is_token_item, set_sequential_tracer, set_token_item};
 
 use purlin_runtime::trace::{Event, Tracer};
 use purlin_runtime::{Context, Peer, Stored, bif};

@@ -9,6 +9,16 @@ fn flag(item: Atom) -> Option<u8> {
     Token::FLAGS.iter().position(|&name| name == item.name()).map(|at| 1 << at)
 }
 
+/// Whether `set_token_item` takes these.
+pub(crate) fn is_token_item(item: Atom, value: Term) -> bool {
+    match item.name() {
+        "label" => true,
+        "serial" => value.decode::<(u64, u64)>().is_ok(),
+        "sequential_trace_token" => value.is_nil(),
+        _ => flag(item).is_some() && value.as_bool().is_some(),
+    }
+}
+
 /// Returns the former value.
 #[bif(erlang:seq_trace/2, effect = Writes, needs = Nothing)]
 pub(crate) fn set_token_item<'p>(cx: &'p Context, item: Atom, value: Term<'p>) -> Result<Term<'p>> {
@@ -18,8 +28,13 @@ pub(crate) fn set_token_item<'p>(cx: &'p Context, item: Atom, value: Term<'p>) -
         return Ok(token.map_or(Term::NIL, |token| token.term(cx)));
     }
     let label = Stored::Immediate(Term::small(0));
-    let mut token =
-        token.unwrap_or(Token { flags: 0, label, serial: 0, previous: 0, sender: cx.pid().into() });
+    let mut token = token.unwrap_or(Token {
+        flags: 0,
+        label,
+        serial: 0,
+        previous: cx.previous_serial(),
+        sender: cx.pid().into(),
+    });
     let former = item_of(cx, &token, item)?;
     match flag(item) {
         Some(bit) => token.flags = if value.decode()? { token.flags | bit } else { token.flags & !bit },
