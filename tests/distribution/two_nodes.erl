@@ -198,18 +198,19 @@ loss(Node) ->
     pong = net_adm:ping(Node),
     {nodeup, Node, []} = next().
 
-%% Each frame goes straight to the socket. The other node drops the connection, and takes a new one.
+%% Each frame goes straight to the socket, unless TLS is in between. The other node drops the connection, and takes a new one.
 bad_input(Node) ->
     Plain = fun(Term) -> <<131, Body/binary>> = term_to_binary(Term), <<131, 68, 0, Body/binary>> end,
     Frames = [<<1, 2, 3>>, <<131, 68, 1, 7, 255, 82, 0>>, <<131, 68, 0, 104, 3>>, Plain({99}), Plain({1, self(), 2})],
     [begin
          until(fun() -> net_adm:ping(Node) == pong end, 100),
          monitor_node(Node, true),
-         {Node, Socket} = lists:keyfind(Node, 1, erlang:system_info(dist_ctrl)),
-         ok = gen_tcp:send(Socket, Frame),
+         ok = gen_tcp:send(controller(Node), Frame),
          {nodedown, Node} = next()
-     end || Frame <- Frames],
+     end || is_port(controller(Node)), Frame <- Frames],
     until(fun() -> net_adm:ping(Node) == pong end, 100).
+
+controller(Node) -> proplists:get_value(Node, erlang:system_info(dist_ctrl)).
 
 renaming(_) ->
     {Name, Old} = {node(), term_to_binary(self())},

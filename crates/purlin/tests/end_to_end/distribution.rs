@@ -105,6 +105,14 @@ fn a_stock_node_drives_purlin() {
 }
 
 #[test]
+fn tls_carries_the_same_signals() {
+    let mut first = purlin("erl");
+    let options = project("tests/distribution/tls.conf");
+    first.env("ERL_FLAGS", format!("-proto_dist inet_tls -ssl_dist_optfile '{}'", options.display()));
+    run("two_nodes", first, &[REFERENCE.program("erl").as_ref()]);
+}
+
+#[test]
 fn a_mock_peer_sees_the_protocol_and_cannot_harm_the_node() {
     run("mock_peer", purlin("erl"), &[]);
 }
