@@ -64,12 +64,23 @@ pub struct Hold {
 /// A call that `halt` waits for.
 pub struct Running(());
 
+/// Some NIFs use these without naming them, which works because the stock emulator has them open.
+const LINKED_INTO_BEAM: [&CStr; 3] = [c"libz.so.1", c"libstdc++.so.6", c"libtinfo.so.6"];
+
 impl SharedObject {
     /// Opens `path` with `.so` after it.
     pub fn open(path: &[u8]) -> Result<SharedObject, String> {
         let path = [path, b".so\0"].concat();
         // SAFETY: the path ends with a zero. What the object does as it is opened is the caller's choice.
-        checked(unsafe { libc::dlopen(path.as_ptr().cast(), libc::RTLD_NOW) }).map(SharedObject)
+        let open = || checked(unsafe { libc::dlopen(path.as_ptr().cast(), libc::RTLD_NOW) });
+        let open_with_more = |_| {
+            for name in LINKED_INTO_BEAM {
+                // SAFETY: these are the system's own libraries. They stay open.
+                unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) };
+            }
+            open()
+        };
+        open().or_else(open_with_more).map(SharedObject)
     }
 
     pub fn symbol(&self, name: &CStr) -> Result<*mut c_void, String> {
