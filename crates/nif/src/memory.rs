@@ -37,7 +37,14 @@ unsafe fn block_of(data: *mut u8) -> (*mut u8, Layout) {
 #[unsafe(no_mangle)]
 pub extern "C" fn enif_alloc(size: usize) -> *mut u8 {
     // SAFETY: the layout is not empty.
-    layout(size).map_or(null_mut(), |layout| unsafe { hand_out(alloc::alloc(layout), layout) })
+    let data = layout(size).map_or(null_mut(), |layout| unsafe { hand_out(alloc::alloc(layout), layout) });
+    if !data.is_null() {
+        // On BEAM a block starts with what is left of the allocator's links. Libraries that forget to set their
+        // first field, as ejabberd's cache does with its capacity, work there only because that is a large number.
+        // SAFETY: the block has `size` bytes.
+        unsafe { data.write_bytes(0x7f, size.min(size_of::<usize>())) };
+    }
+    data
 }
 
 /// # Safety
