@@ -236,7 +236,10 @@ fn load(cx: &Context, caller: CallingVersion, path: &[u8], info: Term) -> std::r
 fn load_nif<'p>(cx: &'p Context, path: Term<'p>, info: Term<'p>) -> Result<Term<'p>> {
     let caller = cx.calling_version().ok_or(Error::Badarg)?;
     // The NIFs that ERTS links in are declared as BIFs of their modules, so nothing is left to load.
-    if DECLARED.iter().any(|bif| bif.module == caller.instance.name().name()) {
+    if DECLARED
+        .iter()
+        .any(|bif| bif.module == caller.instance.name().name() && bif.is_in(cx.node().config.release))
+    {
         return Ok(Term::OK);
     }
     let path = purlin_io::native_bytes(cx, path).filter(|_| !path.is_atom()).ok_or(Error::Badarg)?;

@@ -106,6 +106,7 @@ pub static RELEASES: [Release; 3] = [OTP_27, OTP_28, OTP_29];
 type Functions = (&'static str, &'static [(&'static str, u8)]);
 
 /// The BIFs and NIFs that only some releases have. Elsewhere each is absent, or written in Erlang.
+/// An empty list stands for the whole module.
 #[rustfmt::skip]
 const PARTIAL_BIFS: &[(RangeInclusive<u8>, Functions)] = &[
     (27..=27, ("erlang", &[("system_monitor", 0), ("system_monitor", 1), ("system_monitor", 2)])),
@@ -128,6 +129,7 @@ const PARTIAL_BIFS: &[(RangeInclusive<u8>, Functions)] = &[
         ("read_nif", 3), ("tty_create", 1), ("tty_init", 2), ("tty_is_open", 2), ("tty_select", 2),
     ])),
     (28..=29, ("re", &[("import", 1)])),
+    (28..=29, ("zstd", &[])),
     (29..=29, ("erlang", &[("exit_signal", 3), ("is_integer", 3), ("is_record", 1)])),
     (29..=29, ("prim_socket", &[("nif_getopt", 5), ("nif_recvmmsg", 6), ("nif_sendmmsg", 4)])),
     (29..=29, ("prim_tty", &[
@@ -149,7 +151,9 @@ impl Release {
     /// Whether a function that Purlin writes in Rust is one of this release's.
     pub fn has_bif(&self, module: &str, function: &str, arity: u8) -> bool {
         let mut others = PARTIAL_BIFS.iter().filter(|(releases, _)| !releases.contains(&self.number));
-        !others.any(|(_, (name, functions))| *name == module && functions.contains(&(function, arity)))
+        !others.any(|(_, (name, functions))| {
+            *name == module && (functions.is_empty() || functions.contains(&(function, arity)))
+        })
     }
 
     /// Whether it loads the instruction with this number, given that some release does.

@@ -50,7 +50,7 @@ fn is_builtin(cx: &Context, module: Atom, function: Atom, arity: i64) -> bool {
 
 /// The others are NIFs there, or written in Erlang.
 pub fn is_builtin_on_beam(bif: &Bif) -> bool {
-    let is_nif = bif.module.starts_with("prim_") || matches!(bif.module, "zlib" | "erl_tracer");
+    let is_nif = bif.module.starts_with("prim_") || matches!(bif.module, "zlib" | "zstd" | "erl_tracer");
     !is_nif && (bif.module, bif.function) != ("erlang", "memory")
 }
 

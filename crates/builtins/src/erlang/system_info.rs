@@ -156,8 +156,8 @@ fn identity<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
                 .map(|bif| (Atom::builtin(bif.module), Atom::builtin(bif.function), bif.arity)),
         ),
         "embedded_3pps" if config.release.lists_embedded_libraries => cx.term(cx.map([
-            (atom!(included), cx.list([atom!(pcre2), atom!(ryu), atom!(zlib)])),
-            (atom!(excluded), cx.list([atom!(asmjit), atom!(STL), atom!(zstd)])),
+            (atom!(included), cx.list([atom!(pcre2), atom!(ryu), atom!(zlib), atom!(zstd)])),
+            (atom!(excluded), cx.list([atom!(asmjit), atom!(STL)])),
         ])),
         "max_integer" => cx.integer(false, &vec![u64::MAX; number::MAX_DIGITS]),
         _ => return None,
