@@ -4,7 +4,7 @@
 
 use crate::Term;
 use crate::layout::*;
-use crate::lockstep::{Pair, first_difference};
+use crate::lockstep::{Pair, first_difference, first_elements_apart};
 
 impl<'b> PartialEq<Term<'b>> for Term<'_> {
     #[inline(always)]
@@ -19,10 +19,12 @@ impl Term<'_> {
     /// As `!=`, for a caller that has settled the cases which need no look at an object.
     #[inline(always)]
     pub fn object_differs(self, other: Term) -> bool {
-        // Bitstrings are the commonest keys, and need none of the set-up of a walk.
-        match self.as_bits() {
-            Some(bits) => other.as_bits().is_none_or(|other| bits != other),
-            None => differ(self, other),
+        // Flat tuples and bitstrings are the commonest keys, and need none of the set-up of a walk.
+        match (first_elements_apart(self, other), self.as_bits()) {
+            (Some(None), _) => false,
+            (Some(Some((a, b))), _) if !may_be_equal(a, b) => true,
+            (_, Some(bits)) => other.as_bits().is_none_or(|other| bits != other),
+            _ => differ(self, other),
         }
     }
 

@@ -10,12 +10,12 @@ use crate::layout::*;
 use crate::shared::{self, Shared};
 use std::cell::{Cell, UnsafeCell};
 use std::mem::{MaybeUninit, offset_of};
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::{Deref, DerefMut, Range, RangeInclusive};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-/// Sized to stay in a core's second-level cache.
-const NURSERY_WORDS: usize = 48 * 1024;
+/// How much of the nursery is used. The least stays in a core's second-level cache.
+const NURSERY_WORDS: RangeInclusive<usize> = 48 * 1024..=384 * 1024;
 const FIRST_FRAGMENT_WORDS: usize = 128;
 /// Fragment words, or words of shared binaries, that bring a collection forward.
 const OUTSIDE_WORDS: usize = 128 * 1024;
@@ -26,7 +26,7 @@ type Block = Box<[MaybeUninit<u64>]>;
 pub struct Nursery(Block);
 
 impl Nursery {
-    pub const BYTES: usize = (NURSERY_WORDS + HEAP_SLACK + 1) * 8;
+    pub const BYTES: usize = (*NURSERY_WORDS.end() + HEAP_SLACK + 1) * 8;
 
     pub fn new() -> Nursery {
         Nursery(Box::new_uninit_slice(Self::BYTES / 8))
@@ -49,6 +49,7 @@ pub struct Heap {
     /// Fuel put aside to reach a safe point early.
     withheld: Cell<isize>,
     nursery: Option<Nursery>,
+    nursery_words: usize,
     outside: UnsafeCell<Outside>,
 }
 
@@ -86,6 +87,7 @@ impl Heap {
             fuel: Cell::new(0),
             withheld: Cell::new(0),
             nursery: None,
+            nursery_words: *NURSERY_WORDS.start(),
             outside: UnsafeCell::default(),
         }
     }
@@ -107,10 +109,21 @@ impl Heap {
         if let Some(Nursery(block)) = &mut self.nursery {
             let start = block.as_mut_ptr().cast::<u64>();
             self.top.set(start);
-            self.limit.set(start.wrapping_add(NURSERY_WORDS));
+            self.limit.set(start.wrapping_add(self.nursery_words));
         }
         self.fuel.set(self.fuel());
         self.withheld.set(0);
+    }
+
+    /// Called before `clear`, with the words that a minor collection copied. Where much of a full nursery
+    /// survives, a larger one gives terms time to die, and that saves more than its cache misses cost.
+    #[inline]
+    pub(crate) fn adapt_nursery(&mut self, survivors: usize) {
+        let words = self.nursery_words;
+        if self.top.get() as usize - self.nursery_range().start >= 7 * words {
+            let wanted = if survivors > words / 32 { 2 * words } else if survivors < words / 256 { words / 2 } else { words };
+            self.nursery_words = wanted.clamp(*NURSERY_WORDS.start(), *NURSERY_WORDS.end());
+        }
     }
 
     /// Overwrites the used nursery with wild pointers, so that a stale term fails at once.

@@ -31,6 +31,13 @@ impl Run {
     }
 }
 
+/// If both are tuples of one arity: the first of their elements that are different words, if any.
+#[inline(always)]
+pub(crate) fn first_elements_apart<'p>(a: Term<'p>, b: Term<'p>) -> Option<Option<(Term<'p>, Term<'p>)>> {
+    let (a, b) = a.as_tuple().zip(b.as_tuple()).filter(|(a, b)| a.len() == b.len())?;
+    Some(a.iter().copied().zip(b.iter().copied()).find(|&(a, b)| !a.is(b)))
+}
+
 /// Goes depth first through cons cells and tuples of one arity, skips identical words, and asks `examine`
 /// about every other pair until one decides.
 #[inline(always)]

@@ -6,7 +6,7 @@ mod tries;
 
 use crate::external::PID_NUMBER_BITS;
 use crate::layout::*;
-use crate::lockstep::{Pair, first_difference};
+use crate::lockstep::{Pair, first_difference, first_elements_apart};
 use crate::{Big, Callee, External, ExternalKind, Map, NodeName, Term, View};
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use tries::walk_with_tries;
@@ -47,7 +47,15 @@ fn order<'p, const EXACT: bool>(a: Term<'p>, b: Term<'p>) -> Ordering {
 /// The commonest keys need none of the set-up of a walk.
 #[inline(never)]
 fn order_of_others<'p, const EXACT: bool>(a: Term<'p>, b: Term<'p>) -> Ordering {
-    common_leaves(a, b).unwrap_or_else(|| walk::<EXACT>(a, b))
+    flat_tuples(a, b).or_else(|| common_leaves(a, b)).unwrap_or_else(|| walk::<EXACT>(a, b))
+}
+
+/// The order of two tuples that first differ at small integers or at atoms.
+#[inline(always)]
+pub(crate) fn flat_tuples(a: Term, b: Term) -> Option<Ordering> {
+    let Some((a, b)) = first_elements_apart(a, b)? else { return Some(Equal) };
+    let integers = a.as_small().zip(b.as_small()).map(|(a, b)| a.cmp(&b));
+    integers.or_else(|| a.as_atom().zip(b.as_atom()).map(|(a, b)| a.cmp(&b)))
 }
 
 #[inline(always)]

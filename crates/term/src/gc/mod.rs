@@ -130,6 +130,9 @@ impl OldSpace {
                 young.spoil();
             }
         }
+        if !major {
+            young.adapt_nursery(self.words() - before);
+        }
         young.clear();
         drop(from_space);
         if major {

@@ -1,10 +1,11 @@
 //! Small maps: a tuple of sorted keys, which versions of a map share, and the values in that order.
 
 use super::{Entry, trie};
+use crate::compare::flat_tuples;
 use crate::layout::{Kind, MAX_FLAT_MAP};
 use crate::{Draft, Heap, Map, Term};
 use arrayvec::ArrayVec;
-use std::cmp::Ordering::{Equal, Greater, Less};
+use std::cmp::Ordering;
 
 /// Up to this many keys, testing each for equality is quicker than a binary search.
 const SCAN_LIMIT: usize = 8;
@@ -21,18 +22,22 @@ pub(super) fn build<'p>(heap: &'p Heap, key_tuple: Term<'p>, values: &[Term<'p>]
     Map(heap.draft_from(Kind::FlatMap, &[&[key_tuple], values]).finish())
 }
 
-/// Where `key` is, or where it belongs.
+/// Where `key` is, or where it belongs. Which half comes next cannot be predicted, so it is no branch.
+#[inline(always)]
+fn search_by(keys: &[Term], order: impl Fn(Term) -> Ordering) -> Result<usize, usize> {
+    keys.binary_search_by(
+        #[inline(always)]
+        |&other| order(other),
+    )
+}
+
+#[inline(never)]
 fn search(keys: &[Term], key: Term) -> Result<usize, usize> {
-    let (mut low, mut high) = (0, keys.len());
-    while low < high {
-        let middle = low.midpoint(high);
-        match keys[middle].compare_exact(key) {
-            Less => low = middle + 1,
-            Equal => return Ok(middle),
-            Greater => high = middle,
-        }
+    if key.is_tuple() {
+        search_by(keys, |other| flat_tuples(other, key).unwrap_or_else(|| other.compare_exact(key)))
+    } else {
+        search_by(keys, |other| other.compare_exact(key))
     }
-    Err(low)
 }
 
 #[inline(never)]
@@ -40,6 +45,12 @@ fn position_of_object(keys: &[Term], key: Term) -> Option<usize> {
     if let Some(bits) = key.as_bits() {
         // Most keys are told apart by their size alone.
         keys.iter().position(|other| other.as_bits().is_some_and(|other| other == bits))
+    } else if let Some(&[first, last]) = key.as_tuple()
+        && first.has_one_form()
+        && last.has_one_form()
+    {
+        let is_same = |[a, b]: [Term; 2]| (a.bits() ^ first.bits()) | (b.bits() ^ last.bits()) == 0;
+        keys.iter().position(|other| other.as_array().is_some_and(is_same))
     } else if keys.len() <= SCAN_LIMIT {
         keys.iter().position(|other| *other == key)
     } else {
@@ -85,26 +96,19 @@ impl<'p> Flat<'p> {
 
     pub fn put(self, heap: &'p Heap, key: Term<'p>, value: Term<'p>) -> Map<'p> {
         let (keys, values) = (self.keys(), self.values);
-        let identical = keys.iter().position(|other| other.is(key));
+        let identical = if key.is_atom() { keys.iter().position(|other| other.is(key)) } else { None };
         match identical.map_or_else(|| search(keys, key), Ok) {
             Ok(at) => self.replace(heap, at, value),
             Err(_) if keys.len() == MAX_FLAT_MAP => {
                 trie::build(heap, self.map.iter().chain([(key, value)]).collect())
             }
-            Err(at) => {
-                let keys = heap.draft_tuple_from(&[&keys[..at], &[key], &keys[at..]]).finish();
-                Map(heap
-                    .draft_from(Kind::FlatMap, &[&[keys], &values[..at], &[value], &values[at..]])
-                    .finish())
-            }
+            Err(at) => heap.spliced_flat_map(keys, values, at..at, Some((key, value))),
         }
     }
 
     pub fn take(self, heap: &'p Heap, key: Term) -> Option<(Term<'p>, Map<'p>)> {
-        let (at, keys, values) = (self.position(key)?, self.keys(), self.values);
-        let keys = heap.draft_tuple_from(&[&keys[..at], &keys[at + 1..]]).finish();
-        let rest = heap.draft_from(Kind::FlatMap, &[&[keys], &values[..at], &values[at + 1..]]).finish();
-        Some((values[at], Map(rest)))
+        let at = self.position(key)?;
+        Some((self.values[at], heap.spliced_flat_map(self.keys(), self.values, at..at + 1, None)))
     }
 
     pub fn update_all(self, heap: &'p Heap, pairs: &[[Term<'p>; 2]]) -> Result<Map<'p>, Term<'p>> {

@@ -4,6 +4,7 @@
 mod flat;
 mod iter;
 mod lookup;
+mod splice;
 #[cfg(test)]
 mod tests;
 mod trie;
