@@ -43,7 +43,11 @@ impl Sink for ListBuilder<'_> {
 
     #[inline]
     fn text(&mut self, text: &str) {
-        text.chars().for_each(|character| self.push(character));
+        if text.is_ascii() {
+            self.push_bytes(text.as_bytes())
+        } else {
+            text.chars().for_each(|character| self.push(character))
+        }
     }
 }
 

@@ -53,14 +53,23 @@ impl Dictionary {
         self.entries.capacity() * size_of::<Entry>() + index
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, cx: &Context, key: Term) -> Option<usize> {
-        let matches = |entry: &Entry| cx.rooted(entry.key) == key;
+        if self.index.is_none() && key.has_one_form() {
+            self.entries.iter().position(|entry| entry.key == key.word())
+        } else {
+            self.find_by_hash(cx, key)
+        }
+    }
+
+    fn find_by_hash(&self, cx: &Context, key: Term) -> Option<usize> {
+        let hash = hash_of(key);
+        let matches = |entry: &Entry| entry.hash == hash && cx.rooted(entry.key) == key;
         match &self.index {
             None => self.entries.iter().position(matches),
-            Some(index) => index
-                .find(spread(hash_of(key)), |&at| matches(&self.entries[at as usize]))
-                .map(|&at| at as usize),
+            Some(index) => {
+                index.find(spread(hash), |&at| matches(&self.entries[at as usize])).map(|&at| at as usize)
+            }
         }
     }
 

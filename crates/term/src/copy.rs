@@ -52,8 +52,8 @@ pub(crate) fn flatten_with<const SHARING: bool, T>(
     shareable: Shareable,
     with: impl FnOnce(Flat) -> T,
 ) -> T {
-    if term.is_immediate() || shareable.contains(term.bits()) {
-        return with(Flat { root: term.bits(), words: &[], raw: &[], counted: false });
+    if let Some(words) = already_flat(term, shareable) {
+        return with(Flat { root: term.bits(), words, raw: &[], counted: false });
     }
     let mut scratch = SCRATCH.take().unwrap_or_default();
     // SAFETY: `term` is valid, and so is all that it leads to.
@@ -63,6 +63,18 @@ pub(crate) fn flatten_with<const SHARING: bool, T>(
         SCRATCH.set(Some(scratch));
     }
     result
+}
+
+/// The words of a term that has no object to copy, or is one tuple of such terms.
+#[inline(always)]
+fn already_flat(term: Term<'_>, shareable: Shareable) -> Option<&[u64]> {
+    let stays = |term: &Term| term.is_immediate() || shareable.contains(term.bits());
+    if stays(&term) {
+        return Some(&[]);
+    }
+    let elements = term.as_tuple().filter(|elements| elements.iter().all(stays))?;
+    // SAFETY: these are the tuple's header and elements.
+    Some(unsafe { std::slice::from_raw_parts(address_in(term.bits()), 1 + elements.len()) })
 }
 
 /// Breadth first, with the block itself as the queue.

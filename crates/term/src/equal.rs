@@ -65,7 +65,11 @@ fn examine<'p>(a: Term<'p>, b: Term<'p>) -> Pair<'p, ()> {
     } else if let (Some(a), Some(b)) = (a.as_big(), b.as_big()) {
         alike_if(a.negative == b.negative && a.digits.iter().eq(b.digits))
     } else {
-        rare_parts(a, b).map_or_else(alike_if, |(a, b)| Pair::Fields(a, b))
+        match rare_parts(a, b) {
+            Ok((a, b)) if a.len() == b.len() => Pair::Fields(a, b),
+            Ok(_) => Pair::Decided(()),
+            Err(equal) => alike_if(equal),
+        }
     }
 }
 

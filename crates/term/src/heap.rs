@@ -121,7 +121,13 @@ impl Heap {
     pub(crate) fn adapt_nursery(&mut self, survivors: usize) {
         let words = self.nursery_words;
         if self.top.get() as usize - self.nursery_range().start >= 7 * words {
-            let wanted = if survivors > words / 32 { 2 * words } else if survivors < words / 256 { words / 2 } else { words };
+            let wanted = if survivors > words / 32 {
+                2 * words
+            } else if survivors < words / 256 {
+                words / 2
+            } else {
+                words
+            };
             self.nursery_words = wanted.clamp(*NURSERY_WORDS.start(), *NURSERY_WORDS.end());
         }
     }

@@ -113,6 +113,15 @@ impl<'p> ListBuilder<'p> {
     }
 
     #[inline]
+    pub fn push_bytes(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            let cells = self.heap.byte_list(bytes, Term::NIL);
+            self.link(cells);
+            self.hole = address_in(cells.bits()).wrapping_add(2 * bytes.len() - 1).cast();
+        }
+    }
+
+    #[inline]
     pub fn finish(self) -> Term<'p> {
         self.first
     }
@@ -149,6 +158,6 @@ impl Heap {
 
     /// The list of `text`'s code points.
     pub fn string(&self, text: &str) -> Term<'_> {
-        self.list(text.chars())
+        if text.is_ascii() { self.byte_list(text.as_bytes(), Term::NIL) } else { self.list(text.chars()) }
     }
 }

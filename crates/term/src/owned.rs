@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::copy::{Extent, Flat, flatten};
+use crate::layout::Kind;
 use crate::literal::Shareable;
 use crate::{Heap, Term, shared};
 use std::alloc::{self, Layout};
@@ -197,6 +198,11 @@ impl Heap {
 
     #[inline(never)]
     fn copy_object<'p>(&'p self, term: Term) -> Term<'p> {
+        if term.kind() == Some(Kind::HeapBits) {
+            return self.raw(Kind::HeapBits, term.words().len(), |words| {
+                words.iter_mut().zip(term.words()).for_each(|(copy, &word)| *copy = word)
+            });
+        }
         flatten(term, Shareable::NONE, |flat| self.copy_flat(flat))
     }
 

@@ -4,7 +4,7 @@ mod stream;
 #[path = "../zstd/mod.rs"]
 mod zstd;
 
-pub use stream::{adler32, adler32_combine, crc32_combine};
+pub use stream::{adler32_combine, crc32_combine};
 
 use libz_sys as z;
 use parking_lot::{Mutex, MutexGuard};
@@ -305,4 +305,11 @@ fn set_stash(cx: &Context, session: Term, value: Term) -> Result<Atom> {
     }
     state.stash = Some(OwnedTerm::new(value));
     Ok(Atom::OK)
+}
+
+/// Continues an Adler-32 checksum.
+pub fn adler32(sum: u32, bytes: &[u8]) -> u32 {
+    let mut hasher = simd_adler32::Adler32::from_checksum(sum);
+    hasher.write(bytes);
+    hasher.finish()
 }

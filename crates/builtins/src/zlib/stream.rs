@@ -205,13 +205,6 @@ unsafe extern "C" fn free(_: *mut c_void, address: *mut c_void) {
     }
 }
 
-/// Continues an Adler-32 checksum.
-pub fn adler32(sum: u32, bytes: &[u8]) -> u32 {
-    // SAFETY: the length is the slice's.
-    let update = |sum, part: &[u8]| unsafe { z::adler32(sum, part.as_ptr(), clamp(part.len())) };
-    bytes.chunks(1 << 30).fold(sum.into(), update) as u32
-}
-
 /// The Adler-32 checksum of two runs of bytes joined.
 pub fn adler32_combine(first: u32, second: u32, second_len: u32) -> u32 {
     // SAFETY: it only does arithmetic.

@@ -1,4 +1,4 @@
-//! Appending to a bitstring in place, and writing short ones in one pass.
+//! Appending to a bitstring in place, and writing one a word at a time.
 //!
 //! A buffer never moves. Of all the terms that share it, only one that ends where it is filled, on the
 //! heap that made it, may write on.
@@ -20,8 +20,14 @@ impl Bits<'_> {
 
     /// Whether it is short and cannot be appended to in place, so that a join had better copy it.
     #[inline]
-    pub(crate) fn is_short_piece(self) -> bool {
+    pub(super) fn is_short_piece(self) -> bool {
         self.len <= MAX_HEAP_BITS && self.append_limit().is_none()
+    }
+
+    /// An empty base usually starts a loop, and a short one a single join that needs no buffer.
+    #[inline]
+    pub(crate) fn wants_buffer(self, extra: usize) -> bool {
+        !self.is_short_piece() || self.len == 0 || self.len + extra > MAX_HEAP_BITS
     }
 }
 
@@ -92,20 +98,30 @@ impl Heap {
         extra: usize,
         fill: impl FnOnce(&mut [u8], usize),
     ) -> Term<'p> {
-        let in_place = base.append_limit().is_some_and(|limit| base.start + base.len + extra <= limit);
-        let mut bits = if in_place { base } else { self.with_room(base, extra) };
+        let bits = self.room_after(base, extra);
         let end = bits.start + bits.len;
-        bits.len += extra;
-        // SAFETY: the buffer has room up to its limit, and only this heap's object may write past what
-        // is filled. No bitstring covers the bits that change.
-        unsafe {
-            address_in(bits.owner.bits()).add(field::BUFFER_FILLED).write(tagged(end + extra));
-            fill(
-                std::slice::from_raw_parts_mut((end / 8) as *mut u8, (end % 8 + extra).div_ceil(8)),
-                end % 8,
-            );
-        }
-        self.sub_bits(bits)
+        // SAFETY: the buffer has this room, which no bitstring covers, and only this heap may write there.
+        fill(
+            unsafe { std::slice::from_raw_parts_mut((end / 8) as *mut u8, (end % 8 + extra).div_ceil(8)) },
+            end % 8,
+        );
+        self.claim_room(bits, extra)
+    }
+
+    /// `base`, or a copy of it, in a buffer of this heap that has room for `extra` more bits.
+    #[inline(always)]
+    fn room_after<'p>(&'p self, base: Bits<'p>, extra: usize) -> Bits<'p> {
+        let in_place = base.append_limit().is_some_and(|limit| base.start + base.len + extra <= limit);
+        if in_place { base } else { self.with_room(base, extra) }
+    }
+
+    /// Extends what `room_after` returned over the `extra` bits, which have been written.
+    #[inline(always)]
+    fn claim_room<'p>(&'p self, bits: Bits<'p>, extra: usize) -> Term<'p> {
+        let len = bits.len + extra;
+        // SAFETY: the owner is a buffer of this heap.
+        unsafe { address_in(bits.owner.bits()).add(field::BUFFER_FILLED).write(tagged(bits.start + len)) };
+        self.sub_bits(Bits { len, ..bits })
     }
 
     #[cold]
@@ -119,38 +135,38 @@ impl Heap {
         Bits { len: base.len, ..buffer }
     }
 
-    /// `base` followed by what `write` writes, in one pass. `None` if `write` gives up, or if the result
-    /// neither fits in `base`'s buffer nor on the heap.
+    /// `base` followed by the `extra` bits that `write` writes. `None` if that gives up or writes fewer.
     #[inline(always)]
     pub(crate) fn write_bits<'p>(
         &'p self,
         base: Option<Bits<'p>>,
+        extra: usize,
         write: impl FnOnce(&mut Writer) -> Option<()>,
     ) -> Option<Term<'p>> {
-        const WORDS: usize = 2 + heap_bits_size(MAX_HEAP_BITS);
-        let in_buffer = base.filter(|base| !base.is_short_piece() || base.len == 0);
-        let (object, mut writer) = match in_buffer {
-            Some(base) => (
-                address_in(base.owner.bits()),
-                Writer { at: base.start + base.len, limit: base.append_limit()? },
-            ),
-            None => {
-                let object = self.peek(WORDS)?;
-                let at = object.wrapping_add(field::HEAP_BYTES) as usize * 8;
-                let mut writer = Writer { at, limit: at + MAX_HEAP_BITS };
-                base.map_or(Some(()), |base| writer.bits(base))?;
-                (object, writer)
-            }
+        let write_after = |copied: Option<Bits>, at: usize, len: usize| {
+            let mut writer = Writer { at, limit: at + len };
+            copied.map_or(Some(()), |bits| writer.bits(bits))?;
+            write(&mut writer).filter(|()| writer.at == writer.limit)
         };
-        write(&mut writer)?;
-        // SAFETY: `object` is this heap's buffer, or the room that was peeked at and is now allocated.
+        if let Some(base) = base.filter(|base| base.wants_buffer(extra)) {
+            let bits = self.room_after(base, extra);
+            write_after(None, bits.start + bits.len, extra)?;
+            return Some(self.claim_room(bits, extra));
+        }
+        let len = base.map_or(0, Bits::bit_len) + extra;
+        if len > MAX_HEAP_BITS {
+            self.charge(len / 8 / BYTES_PER_REDUCTION);
+            let mut bytes = Vec::<u8>::with_capacity(len.div_ceil(8) + PADDING);
+            write_after(base, bytes.as_mut_ptr() as usize * 8, len)?;
+            // SAFETY: the writer has written these bytes.
+            unsafe { bytes.set_len(len.div_ceil(8)) };
+            return Some(self.bits_from_vec(bytes, len));
+        }
+        // The word after the bitstring is its padding.
+        let object = self.allocate(2 + heap_bits_size(len));
+        write_after(base, object.wrapping_add(field::HEAP_BYTES) as usize * 8, len)?;
+        // SAFETY: the words were just allocated, and the writer has written the bits.
         unsafe {
-            if let Some(base) = in_buffer {
-                object.add(field::BUFFER_FILLED).write(tagged(writer.at));
-                return Some(self.sub_bits(Bits { len: writer.at - base.start, ..base }));
-            }
-            let len = MAX_HEAP_BITS - (writer.limit - writer.at);
-            assert_eq!(self.allocate(1 + heap_bits_size(len)), object);
             object.cast::<[u64; 2]>().write([Kind::HeapBits.header(heap_bits_size(len)), tagged(len)]);
             Some(Term::from_bits(object as u64 | TAG_BOXED))
         }

@@ -3,7 +3,6 @@
 //! Each check sits in the same pass as in stock OTP, so that of two bad segments the same one is blamed.
 
 use super::{Segment, SegmentKind, Size, half};
-use crate::layout::MAX_HEAP_BITS;
 use crate::{Atom, Bits, Error, Heap, Term, atom, copy_bits, number};
 
 /// Why a segment could not be built.
@@ -68,12 +67,7 @@ fn measure_and_write<'p>(
     let mut fill =
         |target: &mut [u8], at| written = parts.try_fold(at, |at, part| part.write(heap, target, at));
     let bitstring = match first.map(Part::whole).transpose()? {
-        // An empty base usually starts a loop, and a short one a single join that needs no buffer.
-        Some(base)
-            if !base.is_short_piece() || base.bit_len() == 0 || base.bit_len() + len > MAX_HEAP_BITS =>
-        {
-            heap.append(base, len, fill)
-        }
+        Some(base) if base.wants_buffer(len) => heap.append(base, len, fill),
         base => {
             let start = base.map_or(0, Bits::bit_len);
             heap.bits_with(start + len, |target| {

@@ -1,8 +1,10 @@
-//! Builds the usual bitstrings in one pass: short ones, and appends that fit where they are.
+//! Builds the usual bitstrings, with no look at why a segment might be wrong.
 
 use super::{Segment, SegmentKind, Size};
 use crate::bits::Writer;
 use crate::{Bits, Heap, Term};
+
+const MOST_BITS: usize = 8 << 20;
 
 /// Gives up on anything unusual, errors included, and has then changed nothing.
 #[inline(always)]
@@ -14,8 +16,15 @@ pub(super) fn build<'p>(heap: &'p Heap, segments: &[Segment], arguments: &[Term<
         }
         _ => (None, segments),
     };
+    let mut measured = arguments.clone();
+    let extra = segments
+        .iter()
+        .try_fold(0, |sum: usize, segment| sum.checked_add(measure(segment, &mut measured)?))?;
+    // Writing can still give up, so a huge bitstring is left to the way that checks first.
+    (extra <= MOST_BITS).then_some(())?;
     heap.write_bits(
         base,
+        extra,
         #[inline(always)]
         |writer| {
             for segment in segments {
@@ -38,6 +47,19 @@ fn stated_len<'p>(segment: &Segment, arguments: &mut impl Iterator<Item = Term<'
         _ => arguments.next()?.as_small()? as u64,
     };
     Some(u32::try_from(units).ok()? as usize * usize::from(segment.unit))
+}
+
+#[inline(always)]
+fn measure<'p>(segment: &Segment, arguments: &mut impl Iterator<Item = Term<'p>>) -> Option<usize> {
+    match &segment.kind {
+        SegmentKind::Binary if segment.size == Size::All => Some(arguments.next()?.as_bits()?.bit_len()),
+        SegmentKind::Binary | SegmentKind::Integer => {
+            arguments.next().and_then(|_| stated_len(segment, arguments))
+        }
+        SegmentKind::Utf8 => Some(8 * arguments.next()?.decode::<char>().ok()?.len_utf8()),
+        SegmentKind::Text(text) => Some(8 * text.len()),
+        _ => None,
+    }
 }
 
 #[inline(always)]

@@ -6,15 +6,19 @@ use crate::{Bits, Error, Heap, Result, Term};
 use smallvec::SmallVec;
 
 /// The integer that all of `bits` hold. `SystemLimit` if it is too large to be a term.
+#[inline]
 pub fn read_integer<'p>(heap: &'p Heap, bits: Bits, signed: bool, little: bool) -> Result<Term<'p>> {
     let len = bits.bit_len();
-    let extend = |word: u64, width: usize| {
-        (word.unbounded_shl(64 - width as u32) as i64).unbounded_shr(64 - width as u32)
-    };
     if len <= 64 {
         let word = word_at(bits, 0, len, little);
         return Ok(if signed { heap.term(extend(word, len)) } else { heap.term(word) });
     }
+    read_long_integer(heap, bits, signed, little)
+}
+
+#[inline(never)]
+fn read_long_integer<'p>(heap: &'p Heap, bits: Bits, signed: bool, little: bool) -> Result<Term<'p>> {
+    let len = bits.bit_len();
     let digit = |low: usize| {
         let width = (len - low).min(64);
         let word = word_at(bits, if little { low } else { len - low - width }, width, little);
@@ -34,7 +38,13 @@ pub fn read_integer<'p>(heap: &'p Heap, bits: Bits, signed: bool, little: bool) 
     Ok(heap.integer(negative, &digits))
 }
 
+#[inline]
+fn extend(word: u64, width: usize) -> i64 {
+    (word.unbounded_shl(64 - width as u32) as i64).unbounded_shr(64 - width as u32)
+}
+
 /// The finite float that all of `bits` hold. No bits read as zero.
+#[inline]
 pub fn read_float(bits: Bits, little: bool) -> Option<f64> {
     let value = match bits.bit_len() {
         0 => 0.0,
@@ -75,7 +85,7 @@ pub fn read_utf32(bits: Bits, little: bool) -> Option<(u32, usize)> {
 }
 
 /// The number in `len` bits, at most 64, from bit `at`. They must be there.
-#[inline]
+#[inline(always)]
 fn word_at(bits: Bits, at: usize, len: usize, little: bool) -> u64 {
     let read = |at, len| bits.slice(at, len).and_then(|part| part.read(len)).unwrap_or(0);
     let word = if len <= 56 { read(at, len) } else { read(at, len - 32) << 32 | read(at + len - 32, 32) };
