@@ -1,6 +1,6 @@
 //! `erts_debug`'s test interface, as far as its switches mean something here.
 
-use crate::erlang::process::node_subscriptions;
+use crate::erlang::process::{info, node_subscriptions};
 use parking_lot::Mutex;
 use purlin_runtime::{Context, bif};
 use purlin_term::{Atom, Error, Pid, Result, Term, atom};
@@ -59,9 +59,17 @@ fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) ->
                 value.as_immediate().and_then(|value| interface.loop_limits.lock().insert(name, value));
             former.unwrap_or(atom!(default).into())
         }
+        Some("binary") => {
+            let empty = Term::as_bits(cx.appendable(0)).ok_or(Error::Badarg)?;
+            cx.append(empty, 8 * usize::from(value.decode::<u16>()?), |bytes, _| bytes.fill(0))
+        }
         Some("proc_sig_buffers") => Term::TRUE,
         Some(
-            "ets_force_trap" | "ets_force_split" | "ets_debug_random_split_join" | "node_tab_delayed_delete",
+            "inconsistent_heap"
+            | "ets_force_trap"
+            | "ets_force_split"
+            | "ets_debug_random_split_join"
+            | "node_tab_delayed_delete",
         ) => Term::OK,
         _ => return Err(cx.not_implemented((atom!(set_internal_state), switch))),
     })
@@ -74,7 +82,10 @@ fn get_internal_state<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
         (Some("available_internal_state"), _) => Term::TRUE,
         (Some("force_heap_frags"), _) => Term::FALSE,
         // Tables keep no counters apart from their stripes.
-        (Some("flxctr_memory_usage"), _) => Term::small(0),
+        (Some("flxctr_memory_usage"), _) => atom!(notsup).into(),
+        (Some("hashmap_collision_bonanza"), _) => Term::FALSE,
+        (Some("nbalance"), _) => cx.term(cx.node().balance_checks()),
+        (Some("process_info_args"), _) => cx.list(info::items()),
         (Some("reds_left"), _) => cx.term(cx.fuel().max(0) as usize),
         (Some("persistent_term"), _) => cx.term(cx.map([(atom!(table), cx.persistent_totals().0)])),
         (Some("monitoring_nodes"), _) => node_subscriptions(cx),
@@ -88,6 +99,21 @@ fn get_internal_state<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
             let controllers = cx.node().remote().map(|remote| remote.controllers()).unwrap_or_default();
             controllers.iter().find(|found| name == found.0).map_or(Term::UNDEFINED, |found| found.1.term())
         }
+        _ if let Ok((name, index)) = item.decode::<(Atom, usize)>()
+            && name == atom!(atom) =>
+        {
+            numbered_atom(index)?.into()
+        }
+        _ if let Some([name, bits]) = item.as_array()
+            && name == atom!(binary_info) =>
+        {
+            let bits = bits.as_bits().ok_or(Error::Badarg)?;
+            bits.buffer_bytes().map_or(atom!(heap_binary).into(), |capacity| {
+                cx.term((atom!(refc_binary), bits.byte_len(), (atom!(binary), capacity), 0))
+            })
+        }
+        // Each mode works with and without correction.
+        _ if item.as_array().is_some_and(|[name, _, _]| name == atom!(check_time_config)) => Term::TRUE,
         (Some("processes"), _) => cx.list(cx.node().pids()),
         (_, Ok((name, pid))) if name == atom!(process_status) && !cx.node().is_alive(pid) => Term::UNDEFINED,
         (_, Ok((name, pid))) if name == atom!(process_status) => {
@@ -97,44 +123,10 @@ fn get_internal_state<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     })
 }
 
-#[bif(erts_debug:dirty/3, effect = Writes, needs = Node)]
-fn long_call_of_kind<'p>(cx: &'p Context, _kind: Atom, job: Atom, argument: Term<'p>) -> Result<Term<'p>> {
-    long_call(cx, job, argument)
-}
-
-/// Small jobs that test what happens around a process in a long call.
-#[bif(erts_debug:dirty_cpu/2, effect = Writes, needs = Node)]
-#[bif(erts_debug:dirty_io/2, effect = Writes, needs = Node)]
-fn long_call<'p>(cx: &'p Context, job: Atom, argument: Term<'p>) -> Result<Term<'p>> {
-    let sleep = |millis| cx.detached(|| std::thread::sleep(Duration::from_millis(millis)));
-    let tell = |news: Atom| cx.send(argument, cx.term((news, cx.pid())));
-    match job.name() {
-        "wait" => sleep(argument.decode()?),
-        "send" => tell(Atom::OK)?,
-        "copy" => {
-            return Ok(cx.long_work(|| cx.term((0..1000).map(|_| cx.copy(argument)).collect::<Vec<_>>())));
-        }
-        "error" => {
-            let is_known = matches!(
-                argument.atom_name(),
-                Some("notsup" | "undef" | "badarith" | "noproc" | "system_limit")
-            );
-            return Err(if is_known { cx.error(argument) } else { Error::Badarg });
-        }
-        "ready_wait6_done" => {
-            tell(atom!(ready))?;
-            sleep(6000);
-            tell(atom!(done))?;
-        }
-        "alive_waitexiting" | "alive_waitexitingonly" => {
-            tell(atom!(alive))?;
-            while cx.process().is_alive() {
-                sleep(10);
-            }
-        }
-        // There are no kinds of scheduler to name or to move between.
-        "scheduler" | "reschedule" => return Err(cx.not_implemented((atom!(dirty), job))),
-        _ => return Err(Error::Badarg),
+/// The atom at this place in the table, which is filled up to there.
+fn numbered_atom(index: usize) -> Result<Atom> {
+    while Atom::count() <= index {
+        Atom::new(&format!("atom_{}", Atom::count()))?;
     }
-    Ok(Term::OK)
+    Atom::at(index as u32).ok_or(Error::Badarg)
 }

@@ -4,6 +4,8 @@ mod atomics;
 mod binary;
 mod bulk;
 mod counters;
+mod dirty;
+mod dirty_jobs;
 mod dump;
 mod erlang;
 mod erts_debug;
@@ -19,6 +21,7 @@ mod records;
 mod unicode;
 mod zlib;
 
+pub use dirty::Dirty;
 pub use dump::break_menu;
 pub use erlang::process::identity::next_unique_integer;
 pub use erlang::process::{

@@ -143,6 +143,8 @@ pub enum Helper {
     IsLoaded,
     /// Segments, number of segments, count.
     BuildBits,
+    /// Size, size, unit of the second. Returns zero for bad sizes, which the construction then refuses.
+    AddSizes,
     /// Bytes to reserve.
     NewAppendable,
     /// A term. Returns a match, for which the caller has checked the heap.
@@ -184,6 +186,8 @@ pub enum Helper {
     BadCall,
     /// Module, function, count of arguments.
     BadApply,
+    /// Function of `erlang`, count of arguments. Raises what the call would, if it reaches `error`, `exit` or `throw`.
+    RaiseApplied,
     /// Raw stack trace, reason.
     Reraise,
     /// Class, reason, raw stack trace. Returns `badarg` for a bad class.

@@ -5,6 +5,7 @@ use crate::env::Env;
 use crate::library::Library;
 use crate::text::{LATIN1, new_atom};
 use crate::threads::ThreadKind;
+use purlin_builtins::Dirty;
 use purlin_runtime::Context;
 use purlin_runtime::code::{Foreign, ForeignCall, Mfa};
 use purlin_term::{Atom, Error, Heap, Result, Term, atom};
@@ -59,8 +60,14 @@ impl Function {
         cx.trace_change_of_scheduler();
         let heap = Heap::new();
         let env = Env::apart(&heap, self.library, Some(cx.process()));
-        // SAFETY: the environment leads to neither the context nor its heap.
-        let result = unsafe { cx.away(|| self.kind.during(|| self.enter(&env, arguments))) };
+        let scheduler = if self.kind == ThreadKind::DirtyCpu { Dirty::Cpu } else { Dirty::Io };
+        let (node, process) = (cx.node(), cx.process());
+        let call = || self.kind.during(|| self.enter(&env, arguments));
+        let result = match Dirty::is_active(node) {
+            // SAFETY: the environment leads to neither the context nor its heap.
+            true => unsafe { cx.away(|| scheduler.run(node, process, call)) },
+            false => call(),
+        };
         cx.trace_change_of_scheduler();
         let outcome = conclude(cx, &env, result, entry);
         drop(env);

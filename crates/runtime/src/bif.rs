@@ -136,6 +136,9 @@ pub fn invoke<'p, const N: usize>(
     body: impl FnOnce([Term<'p>; N]) -> Result<Term<'p>>,
 ) -> Outcome {
     assert_eq!(N, bif.arity.into());
+    if bif.needs != Needs::Nothing {
+        cx.worker.last_bif.set(Some(bif));
+    }
     // SAFETY: only compiled code and `Bif::call` make an `Argument`, and they pass a term for each.
     let arguments = std::array::from_fn(|at| unsafe {
         Term::from_bits(registers.get(at).map_or_else(|| cx.argument(at), |register| register.0))

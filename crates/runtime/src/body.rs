@@ -6,6 +6,7 @@ use crate::dictionary::Dictionary;
 use crate::idle::Idleness;
 use crate::machine::{Resume, Stack};
 use crate::mailbox::Mailbox;
+use crate::process::Settings;
 use crate::threads::ThreadRecord;
 use crate::trace::Private;
 use purlin_term::gc::OldSpace;
@@ -30,6 +31,8 @@ pub struct Body {
     pub(crate) minor_collections: u32,
     /// Whether its settings have a `max_heap_size`.
     pub(crate) has_heap_limit: Cell<bool>,
+    /// Its `min_heap_size`, if that is above the usual one.
+    pub(crate) least_heap: Cell<u32>,
     pub(crate) trace: OnceCell<Box<RefCell<Private>>>,
     /// What the node's total counts for it.
     counted_bytes: usize,
@@ -41,7 +44,8 @@ pub struct Sizes {
     pub young: usize,
     pub old: usize,
     pub stack: usize,
-    pub stack_capacity: usize,
+    /// The young terms and the stack's block, or as much as `min_heap_size` lets it fill.
+    pub heap: usize,
     /// Bytes of everything, `Body` included.
     pub bytes: usize,
     pub minor_collections: usize,
@@ -64,10 +68,22 @@ impl Body {
             error_handler: Cell::new(atom!(error_handler)),
             minor_collections: 0,
             has_heap_limit: Cell::new(false),
+            least_heap: Cell::new(0),
             trace: OnceCell::new(),
             counted_bytes: 0,
             counted_by: None,
         }))
+    }
+
+    /// Takes note of the settings that act on collections.
+    pub(crate) fn follow(&self, settings: &Settings) {
+        self.has_heap_limit.set(settings.max_heap_size > 0);
+        let is_raised = settings.min_heap_size > Settings::default().min_heap_size;
+        self.least_heap.set(if is_raised {
+            settings.min_heap_size.try_into().unwrap_or(u32::MAX)
+        } else {
+            0
+        });
     }
 
     fn bytes(&self) -> usize {
@@ -96,11 +112,20 @@ impl Drop for Body {
 impl Context {
     pub fn sizes(&self) -> Sizes {
         let body = self.body();
+        let (young, stack) = (self.used_words(), body.stack.used(self.stack_pointer()));
+        let (heap, old) = match body.resume {
+            // All that it has has just been collected into one generation.
+            Resume::Hibernate(_) => (body.old.words() + stack, 0),
+            _ => (
+                (young + body.stack.capacity()).max(body.least_heap.get() as usize),
+                body.old.capacity_words(),
+            ),
+        };
         Sizes {
-            young: self.used_words(),
-            old: body.old.capacity_words(),
-            stack: body.stack.used(self.stack_pointer()),
-            stack_capacity: body.stack.capacity(),
+            young,
+            old,
+            stack,
+            heap,
             bytes: body.bytes() + self.used_words() * 8,
             minor_collections: body.minor_collections as usize,
         }
@@ -122,14 +147,19 @@ impl Context {
     }
 
     pub(crate) fn collection_sizes(&self) -> [(Atom, usize); 11] {
-        let (sizes, old) = (self.sizes(), &self.body().old);
+        self.collection_sizes_at(&self.sizes())
+    }
+
+    /// The items of `collection_info`, from `sizes` that were taken earlier.
+    pub fn collection_sizes_at(&self, sizes: &Sizes) -> [(Atom, usize); 11] {
+        let old = &self.body().old;
         let shared: usize = self.held().iter().map(|held| held.bytes / 8).sum();
         let (old_shared, least_shared) =
             (old.shared_bytes() / 8, self.process().settings().min_bin_vheap_size);
         let young_shared = shared.saturating_sub(old_shared);
         [
             (atom!(old_heap_block_size), sizes.old),
-            (atom!(heap_block_size), sizes.young + sizes.stack_capacity),
+            (atom!(heap_block_size), sizes.heap),
             // Fragments are part of the young heap, and whatever survives is old at once.
             (atom!(mbuf_size), 0),
             (atom!(recent_size), 0),

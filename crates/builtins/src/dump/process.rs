@@ -57,7 +57,7 @@ fn heap_half(cx: &Context) -> String {
         "Message queue length: {}\nReductions: {}\nStack+heap: {}\nOldHeap: {}\nMemory: {}\nProgram counter: {}\n",
         cx.messages().len(),
         cx.reductions(),
-        sizes.young + sizes.stack_capacity,
+        sizes.heap,
         sizes.old,
         sizes.bytes + cx.process().bytes(),
         function_name(cx.current_function()),

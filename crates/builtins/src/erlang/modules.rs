@@ -17,9 +17,11 @@ struct Prepared(Mutex<Option<Arc<Instance>>>);
 
 impl Resource for Prepared {}
 
-#[bif(erts_internal:prepare_loading/2, effect = Writes, needs = Nothing)]
+#[bif(erts_internal:prepare_loading/2, effect = Control, needs = Nothing)]
 fn prepare_loading<'p>(cx: &'p Context, module: Atom, file: Cow<[u8]>) -> Term<'p> {
+    // On BEAM the processes that are ready run before the new code takes over.
     cx.charge(file.len() / 64);
+    cx.end_slice();
     let prepare = || {
         let instance =
             Instance::prepare(cx.node(), cx.subnode(), module, &file).map_err(|cause| cause.to_string())?;

@@ -114,3 +114,8 @@ fn unblock(cx: &Context, is_normal: bool) {
         }
     });
 }
+
+/// Whether dirty schedulers are blocked too.
+pub fn blocks_all(node: &Node) -> bool {
+    node.state::<Blockers>().0.lock().blocks.iter().any(|block| !block.is_normal)
+}

@@ -119,6 +119,7 @@ fn describe<'p>(
     describe: impl FnOnce(&Table) -> Result<Term<'p>>,
 ) -> Result<Term<'p>> {
     let Some(table) = find(cx, id)? else { return Ok(Term::UNDEFINED) };
+    cx.charge(table.store.stripe_count());
     describe(&table).map(|value| if table.is_deleted() { Term::UNDEFINED } else { value })
 }
 

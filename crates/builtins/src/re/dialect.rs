@@ -18,7 +18,7 @@ impl Translation {
     pub fn new(source: &[u8], utf_with_tables: bool) -> Translation {
         let source = &source[..memchr::memchr(0, source).unwrap_or(source.len())];
         let mut translation = Translation::default();
-        let (mut at, mut in_class, mut after_set) = (0, false, false);
+        let (mut at, mut in_class, mut after_set, mut groups) = (0, false, false, 0);
         while at < source.len() {
             let rest = &source[at..];
             let len = token_len(rest, in_class).min(rest.len());
@@ -27,6 +27,10 @@ impl Translation {
                 [b'\\', b'x'] if !rest.get(2).is_some_and(u8::is_ascii_hexdigit) => Some(0),
                 [b'\\', letter] if b"FIJMOTYijmqy".contains(&letter) => Some(letter),
                 [b'\\', letter] if in_class && b"ABCGKRXZgkz".contains(&letter) => Some(letter),
+                // With that many groups before it, it is a reference to one.
+                [b'\\', digit @ (b'8' | b'9')] if !in_class && !refers_back(&rest[1..], groups) => {
+                    Some(digit)
+                }
                 [b'-'] if after_set => Some(b'-'),
                 [b'{'] if !in_class && is_loose_quantifier(&rest[1..]) => Some(b'{'),
                 _ => None,
@@ -37,6 +41,7 @@ impl Translation {
                     _ => token.starts_with(b"[:"),
                 };
             in_class = if in_class { token != b"]" } else { token[0] == b'[' };
+            groups += usize::from(!in_class && token == b"(" && opens_group(&rest[1..]));
             at += len;
             match literal {
                 Some(byte) => translation.push_changed(format!("\\x{byte:02X}").as_bytes(), at),
@@ -88,6 +93,22 @@ fn token_len(rest: &[u8], in_class: bool) -> usize {
     }
 }
 
+/// Whether the number that `digits` starts with is that of one of the first `groups`.
+fn refers_back(digits: &[u8], groups: usize) -> bool {
+    let digits = digits.iter().take_while(|byte| byte.is_ascii_digit());
+    digits.fold(0usize, |number, digit| number.saturating_mul(10).saturating_add((digit - b'0').into()))
+        <= groups
+}
+
+/// Whether what follows a parenthesis makes it capture.
+fn opens_group(rest: &[u8]) -> bool {
+    match rest {
+        [b'?', b'<', b'=' | b'!', ..] => false,
+        [b'?', b'<' | b'\'', ..] | [b'?', b'P', b'<', ..] => true,
+        _ => !matches!(rest, [b'?' | b'*', ..]),
+    }
+}
+
 /// Whether what follows a brace is a quantifier only to PCRE2.
 fn is_loose_quantifier(rest: &[u8]) -> bool {
     let len = rest.iter().take_while(|byte| byte.is_ascii_digit() || b", \t".contains(byte)).count();
@@ -100,6 +121,7 @@ pub fn message(code: i32) -> Option<&'static str> {
         9 => "nothing to repeat",
         14 => "missing )",
         18 => "missing ) after comment",
+        19 => "parentheses are too deeply nested (stack check)",
         22 => "unmatched parentheses",
         24 => "malformed number or name after (?(",
         25 => "lookbehind assertion is not fixed length",

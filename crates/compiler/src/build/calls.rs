@@ -1,10 +1,11 @@
 //! Calls and returns.
 
 use super::{Builder, Operands, Typed, x};
-use crate::ir::{Exit, Op, Target, Test};
+use crate::ir::{Comparison, Exit, Op, Target, Test};
 use crate::{Callable, Environment, Helper, Native};
 use purlin_beam::Operand::{Label as To, Unsigned};
 use purlin_beam::{Opcode, Operand, Type};
+use purlin_term::atom;
 
 impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     pub(super) fn call(&mut self, opcode: Opcode, operands: &[Operand]) -> bool {
@@ -27,6 +28,10 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 let callable = self.environment.import(number as u32);
                 let address = if let Callable::Callee(address) = callable { address } else { 0 };
                 let target = Target::Import(number as u32, address);
+                if opcode != CallExt && self.imports_apply(number) {
+                    let (arguments, apply) = (self.arguments(arity), self.constant(atom!(apply)));
+                    self.raise_applied(arguments[0], apply, &arguments);
+                }
                 if opcode != CallExt && self.environment.sees_caller(number as u32) {
                     self.state.frame().clear();
                     self.call_named(callable, target, arity, false);
@@ -116,10 +121,28 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.call_target(Target::Fun, &operands, self.returns_next);
     }
 
+    fn imports_apply(&self, number: u64) -> bool {
+        let (import, atoms) = (self.module.imports[number as usize], &self.module.atoms);
+        (&atoms[import.module], &atoms[import.function], import.arity) == ("erlang", "apply", 3)
+    }
+
+    /// Before a last call, so that an exception that it stands for shows this function.
+    fn raise_applied(&mut self, module: Typed, function: Typed, arguments: &[Typed]) {
+        let erlang = self.constant(atom!(erlang));
+        self.skippable(|this, exit| {
+            this.compare(Comparison::Same, module, erlang, exit);
+            let operands = this.counted(&[function], arguments);
+            this.call_helper(Helper::RaiseApplied, &operands, 0, Type::ANY);
+        });
+    }
+
     fn apply(&mut self, arity: u64, is_tail: bool) {
         let mut operands = self.arguments(arity);
         let name: Operands =
             [self.read(x(arity)), self.read(x(arity + 1)), self.number(arity as usize)].into_iter().collect();
+        if is_tail {
+            self.raise_applied(name[0], name[1], &operands);
+        }
         let find = Some(Native::Helper(Helper::FindExport));
         let callee = self.or_else(
             |this, exit| this.compute(Op::Native, &name, exit, find, Type::ANY),

@@ -34,8 +34,14 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 self.helper_as_call(Helper::NewAppendable, 1);
                 return Some(1);
             }
+            (BsAdd, &[To(label), a, b, Unsigned(unit), target]) => {
+                let operands = [self.read(a), self.read(b), self.number(unit as usize)];
+                let sum = self.call_helper(Helper::AddSizes, &operands, label, purlin_beam::Type::ANY);
+                self.write(target, sum);
+                return Some(1);
+            }
             // Sizes are worked out again from the segments, so these need not.
-            (BsAdd | BsUtf8Size | BsUtf16Size, &[.., target]) => {
+            (BsUtf8Size | BsUtf16Size, &[.., target]) => {
                 let zero = self.number(0);
                 self.write(target, zero);
                 return Some(1);

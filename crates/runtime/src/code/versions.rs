@@ -256,13 +256,13 @@ impl Subnode {
         true
     }
 
-    /// Makes the current version old. Returns whether there is one, or nothing if there is old code.
+    /// Makes the current version old. Returns whether there has ever been one, or nothing if there is old code.
     pub fn delete_module(&self, node: &Node, module: Atom) -> Option<bool> {
         let mut modules = self.code.modules.write();
         let Some(versions) = modules.get_mut(&module) else { return Some(false) };
         versions.old.is_none().then(|| {
             versions.replace_current(node, None);
-            versions.old.is_some()
+            true
         })
     }
 
@@ -282,9 +282,6 @@ impl Subnode {
         let purged =
             versions.purging.take().filter(|_| is_complete).and_then(|which| versions.version(which).take());
         let waiting = std::mem::take(&mut versions.waiting);
-        if versions.current.is_none() && versions.old.is_none() && versions.trial.is_none() {
-            modules.remove(&module);
-        }
         drop(modules);
         waiting.into_iter().for_each(|pid| node.release_suspended(pid));
         if let Some(instance) = purged {

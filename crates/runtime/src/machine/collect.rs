@@ -58,7 +58,18 @@ impl Context {
     pub(crate) fn collect_if_due(&mut self, allowance: usize) {
         // A major collection scans the whole stack, so a deep one puts it off.
         let body = self.body();
-        self.collect(body.old.due(allowance + body.stack.used(self.stack_pointer)) == Generation::Major);
+        let allowance = allowance + body.stack.used(self.stack_pointer) + body.least_heap.get() as usize;
+        self.collect(body.old.due(allowance) == Generation::Major);
+    }
+
+    /// A major collection that leaves the old space little larger than its terms.
+    pub(super) fn compact(&mut self) {
+        self.collect(true);
+        // A collection sizes the new space by what was live after the one before.
+        let old = &self.body().old;
+        if old.capacity_words() > 4 * old.words() + 64 {
+            self.collect_untraced(true);
+        }
     }
 
     /// Collects the running process's heap.

@@ -269,7 +269,7 @@ impl Context {
             }
             Pending::Doze => {
                 self.body_mut().resume = Resume::Hibernate(&self.called_entry().callee);
-                self.collect(true);
+                self.compact();
                 self.pause()
             }
             Pending::Hibernate(callee) => {
@@ -279,7 +279,7 @@ impl Context {
                 body.resume = Resume::Hibernate(callee);
                 body.stack.reset(bottom);
                 (self.stack_pointer, self.stack_limit) = (body.stack.pointer, body.stack.limit());
-                self.collect(true);
+                self.compact();
                 self.pause()
             }
         }

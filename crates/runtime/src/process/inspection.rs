@@ -30,6 +30,11 @@ impl Loan {
 }
 
 impl Node {
+    /// Whether the process is in a dirty NIF or waits for a file.
+    pub fn is_away(&self, pid: Pid) -> bool {
+        self.threads.all().iter().any(|thread| thread.loan.lock().iter().any(|loan| loan.0 == pid))
+    }
+
     /// Has `inspection` look at a process soon. If that dies first, the inspection is dropped unrun.
     pub fn inspect(&'static self, pid: Pid, priority: Priority, inspection: Inspection) {
         let Some((process, mut signals)) = self.lock_process(pid) else { return };

@@ -33,10 +33,10 @@ pub use remote::{Aftermath, Relation, Remote, SendOptions, Tie};
 pub use send::with_scratch;
 pub(crate) use signals::Defaults;
 pub(crate) use signals::Signals;
-pub use signals::{Mfa, Settings, heap_sizes};
+pub use signals::{Settings, heap_sizes};
 pub(crate) use slot::Runnable;
 pub use slot::{Process, Status};
 pub use spawn::SpawnOptions;
 pub(crate) use table::Table;
 
-pub use crate::scheduler::queue::Priority;
+pub use crate::scheduler::queue::{Priority, RunQueue};

@@ -234,20 +234,47 @@ impl Node {
     pub fn fire_monitor(&'static self, watcher: Pid, number: u64, reason: Term) {
         let Some((process, mut signals)) = self.lock_process(watcher) else { return };
         let Some((monitor, details)) = signals.remove_monitor(number) else { return };
-        let (tag, kind, item) = match (&details, monitor.target()) {
+        let woken = self.deliver_news(process, number, (monitor, details.as_ref()), reason);
+        drop(signals);
+        self.schedule_woken(woken);
+    }
+
+    /// Delivers a message for each monitor of this kind, and keeps the monitors.
+    pub(crate) fn tell_monitors(&'static self, kind: Atom, news: Term) {
+        for (process, signals) in self.pids().into_iter().filter_map(|pid| self.lock_process(pid)) {
+            let Some(rare) = &signals.rare else { continue };
+            let tell = |(number, monitor)| {
+                let details = rare.monitor_details.get(&number).filter(|details| details.kind == kind)?;
+                self.deliver_news(process, number, (Monitor(monitor), Some(details)), news)
+            };
+            let woken: Vec<_> = signals.relations.all(Kind::Monitor).filter_map(tell).collect();
+            drop(signals);
+            woken.into_iter().for_each(|woken| self.schedule(woken));
+        }
+    }
+
+    /// The watcher must be locked.
+    #[inline]
+    fn deliver_news(
+        &'static self,
+        process: &'static Process,
+        number: u64,
+        (monitor, details): (Monitor, Option<&Details>),
+        reason: Term,
+    ) -> Option<super::Runnable> {
+        let (tag, kind, item) = match (details, monitor.target()) {
             (Some(details), _) => (details.tag.get(), details.kind, details.item.get()),
             (None, Some(peer)) => (atom!("DOWN").into(), kind_of(peer), peer.term()),
-            (None, None) => return,
+            (None, None) => return None,
         };
+        let watcher = process.pid();
         let plain = Reference::from_parts(number, 0);
         let reference = if monitor.has(Monitor::HINTED) { as_alias(plain, watcher) } else { plain };
         let message = with_scratch(|heap| {
             ranked_copy(watcher, heap.term((tag, reference, kind, item, reason)), monitor.has_priority())
         });
         self.trace_runtime_message(process, message.get());
-        let woken = process.deliver(message);
-        drop(signals);
-        self.schedule_woken(woken);
+        process.deliver(message)
     }
 }
 

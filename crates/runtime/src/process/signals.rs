@@ -5,6 +5,7 @@ use super::monitors::Details;
 use super::relations::{Peer, Relations};
 use super::remote::Ties;
 use super::{Process, Runnable};
+use crate::code::Mfa;
 use crate::sync::Guard;
 use crate::{Context, Node, Stored, Task};
 use hashbrown::HashMap;
@@ -41,7 +42,8 @@ pub(super) struct Rare {
     pub remote_parent: Option<Stored>,
     /// The packed peers whose exit messages have priority.
     pub priority_links: hashbrown::HashSet<u64>,
-    pub tasks: Vec<Task>,
+    /// Each with the priority of the process that waits for it, if any does.
+    pub tasks: Vec<(Option<super::Priority>, Task)>,
     pub inspections: Vec<super::Inspection>,
     /// How many processes keep this one suspended.
     pub suspenders: usize,
@@ -50,13 +52,6 @@ pub(super) struct Rare {
     /// Left by a killer for the thread that runs the process.
     pub death: Option<Death>,
     pub settings: Settings,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mfa {
-    pub module: Atom,
-    pub function: Atom,
-    pub arity: u32,
 }
 
 /// The process flags that are seldom set. Sizes are in words.
@@ -274,7 +269,7 @@ impl Context {
     /// Replaces the settings of the running process.
     pub fn set_settings(&self, settings: Settings) {
         self.node().change_settings(self.pid(), |own| *own = settings);
-        self.body().has_heap_limit.set(settings.max_heap_size > 0);
+        self.body().follow(&settings);
     }
 
     /// Locks the running process, unless it has been killed.

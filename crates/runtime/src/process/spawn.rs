@@ -1,7 +1,8 @@
 //! Making processes.
 
 use super::relations::{Kind, Peer};
-use super::{Mfa, MonitorOptions, Priority, Runnable, Settings, Signals, Tie, table};
+use super::{MonitorOptions, Priority, Runnable, Settings, Signals, Tie, table};
+use crate::code::Mfa;
 use crate::trace::{SpawnRequest, Watch};
 use crate::{Body, Context, Node, Stored, Subnode};
 use purlin_term::{Atom, Error, Pid, Reference, Result, Term};
@@ -65,14 +66,14 @@ impl Node {
         options: &SpawnOptions,
         adopt: impl FnOnce(Pid, &mut Signals) -> bool,
     ) -> Result<(Pid, Option<Runnable>)> {
-        let arity = arguments.as_list().ok_or(Error::Badarg)?.len() as u32;
+        let arity = arguments.as_list().ok_or(Error::Badarg)?.len().try_into().unwrap_or(u8::MAX);
         let body = Body::new(module, function, arguments)?;
         let (pid, process) = self.processes.claim(subnode)?;
         let mut signals = Signals::of(pid.into());
         signals.initial_call = Mfa { module, function, arity };
         signals.is_system = options.is_system;
         if let Some(settings) = options.settings.or_else(|| self.changed_defaults()) {
-            body.has_heap_limit.set(settings.max_heap_size > 0);
+            body.follow(&settings);
             signals.rare().settings = settings;
         }
         if !adopt(pid, &mut signals) {

@@ -7,6 +7,21 @@ use crate::sync::Guard;
 use crate::{Context, Node, Task};
 use purlin_term::Pid;
 
+/// Normal tasks that run for each low one.
+const NORMAL_PER_LOW: usize = 8;
+
+/// The node's own tasks go first, and then the others in the order that processes of their priorities would.
+fn sort_by_urgency(tasks: &mut [(Option<Priority>, Task)]) {
+    let (mut normal, mut low) = (0.., 0..);
+    tasks.sort_by_cached_key(|(priority, _)| match priority {
+        None => (0, None, false),
+        Some(Priority::Max) => (1, None, false),
+        Some(Priority::High) => (2, None, false),
+        Some(Priority::Normal) => (3, normal.next().map(|count| count / NORMAL_PER_LOW), false),
+        Some(Priority::Low) => (3, low.next(), true),
+    });
+}
+
 impl Process {
     pub fn is_suspended(&self) -> bool {
         self.lock().is_suspended()
@@ -34,14 +49,18 @@ impl Runnable {
 impl Node {
     /// Has a process run `task` at its next safe point. If it dies first, the task is dropped unrun.
     pub fn run_on(&'static self, pid: Pid, task: Task) -> Result<(), Task> {
-        self.run_with_priority(pid, Priority::Low, task)
+        self.add_task(pid, None, task)
     }
 
     /// As `run_on`, and until then the process is scheduled with at least this priority.
     pub fn run_with_priority(&'static self, pid: Pid, priority: Priority, task: Task) -> Result<(), Task> {
+        self.add_task(pid, Some(priority), task)
+    }
+
+    fn add_task(&'static self, pid: Pid, priority: Option<Priority>, task: Task) -> Result<(), Task> {
         let Some((process, mut signals)) = self.lock_process(pid) else { return Err(task) };
-        signals.rare().tasks.push(task);
-        let is_hastened = process.hasten(priority);
+        signals.rare().tasks.push((priority, task));
+        let is_hastened = priority.is_some_and(|priority| process.hasten(priority));
         self.rouse(process, signals);
         if is_hastened {
             self.requeue(process);
@@ -82,14 +101,17 @@ impl Context {
     }
 
     /// A process that was hastened for them gives up its time slice afterwards.
-    pub(crate) fn take_tasks(&self) -> Vec<Task> {
+    pub(crate) fn take_tasks(&self) -> impl Iterator<Item = Task> + use<> {
         let process = self.process();
         let mut signals = process.lock();
         if process.urgency() != process.priority() {
             process.set_priority(process.priority());
             self.end_slice();
         }
-        signals.rare.as_mut().map(|rare| std::mem::take(&mut rare.tasks)).unwrap_or_default()
+        let mut tasks = signals.rare.as_mut().map(|rare| std::mem::take(&mut rare.tasks)).unwrap_or_default();
+        drop(signals);
+        sort_by_urgency(&mut tasks);
+        tasks.into_iter().map(|(_, task)| task)
     }
 
     /// How many times the running process has suspended `pid`.

@@ -67,6 +67,7 @@ impl Node {
     pub(super) fn even_out(&self, scheduler: &Scheduler, round: usize) {
         let online = self.schedulers.online();
         let other = &online[(scheduler.index + round) % online.len()];
+        scheduler.counters.comparisons.add(1);
         if other.queue.len() > 4 * scheduler.queue.len() + 4 {
             steal(scheduler, other);
         }

@@ -57,6 +57,14 @@ impl Context {
         self.blocking(work)
     }
 
+    /// For an inspection: the BIF that the process is blocked in.
+    pub fn blocked_in(&self) -> Option<&'static crate::bif::Bif> {
+        self.worker
+            .last_bif
+            .get()
+            .filter(|_| self.worker.is_in_long_call.get() && self.foreign_call().is_none())
+    }
+
     fn begin_long_call(&self) -> Option<(&'static Scheduler, u64)> {
         let node = self.node();
         if self.process().step_out() {

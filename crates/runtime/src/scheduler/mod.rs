@@ -61,6 +61,7 @@ struct Counters {
     reductions: Counter,
     preemptions: Counter,
     stolen: Counter,
+    comparisons: Counter,
     parks: Counter,
     wakes: Counter,
     timers_fired: Counter,
@@ -262,6 +263,11 @@ impl Node {
             scheduler.hints.awake_until().saturating_sub(scheduler.counters.idle_nanos.get())
         };
         self.schedulers.all.iter().map(busy).collect()
+    }
+
+    /// How often a busy scheduler has compared its queue with another's.
+    pub fn balance_checks(&self) -> u64 {
+        self.schedulers.total(|counters| &counters.comparisons)
     }
 
     pub fn context_switches(&self) -> u64 {

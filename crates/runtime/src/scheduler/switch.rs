@@ -24,6 +24,8 @@ pub(crate) struct Worker {
     /// Whether the queue has been empty at some switch since the last upkeep.
     has_drained: Cell<bool>,
     pub(super) is_in_long_call: Cell<bool>,
+    /// The last BIF that needed some authority, as each that lends its context does.
+    pub(crate) last_bif: Cell<Option<&'static crate::bif::Bif>>,
 }
 
 /// No process is running: finds one, and waits for one if need be.

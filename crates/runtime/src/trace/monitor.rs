@@ -98,7 +98,7 @@ impl Context {
             let details = [
                 (atom!(timeout), millis as usize),
                 (atom!(old_heap_block_size), sizes.old),
-                (atom!(heap_block_size), sizes.young + sizes.stack_capacity),
+                (atom!(heap_block_size), sizes.heap),
                 (atom!(mbuf_size), 0),
                 (atom!(stack_size), sizes.stack),
                 (atom!(old_heap_size), self.body().old.words()),
@@ -107,7 +107,7 @@ impl Context {
             if (1..=millis).contains(&monitor.long_gc_millis) {
                 with_scratch(|heap| self.tell_monitor(monitor, atom!(long_gc), heap.list(details)));
             }
-            let words = (sizes.old + sizes.young + sizes.stack_capacity) as u64;
+            let words = (sizes.old + sizes.heap) as u64;
             if (1..=words).contains(&monitor.large_heap_words) {
                 let details = details.into_iter().skip(1);
                 with_scratch(|heap| self.tell_monitor(monitor, atom!(large_heap), heap.list(details)));

@@ -9,6 +9,15 @@ use super::*;
 const FIRST_APPEND_BYTES: usize = 256;
 
 impl Bits<'_> {
+    /// The size of the buffer that holds it, with any room to append. Nothing if it lies on a heap.
+    pub fn buffer_bytes(self) -> Option<usize> {
+        Some(match self.owner.shared()? {
+            Shared::Bytes(bytes) if bytes.is_empty() => bytes.capacity().saturating_sub(PADDING),
+            Shared::Bytes(bytes) => bytes.len(),
+            _ => self.byte_len(),
+        })
+    }
+
     /// The bit address up to which it may be appended to in place, if at all.
     #[inline]
     fn append_limit(self) -> Option<usize> {

@@ -38,6 +38,21 @@ impl<'p> Map<'p> {
         Entries { keys: keys.iter(), values: values.iter(), node, above: Vec::new(), left: self.len() }
     }
 
+    /// The number of nodes at each depth of a trie. A flat map has none.
+    pub fn node_counts(self) -> Vec<usize> {
+        let Form::Trie(trie) = self.form() else { return Vec::new() };
+        let below = |level: &Vec<Node<'p>>| {
+            let children = level.iter().filter(|node| !node.holds_collisions()).flat_map(|&node| {
+                (0..u32::BITS).step_by(2).filter_map(move |bit| match node.slot(bit).1 {
+                    Slot::Child(child) => Some(node.child(child)),
+                    _ => None,
+                })
+            });
+            Some(children.collect::<Vec<_>>()).filter(|level| !level.is_empty())
+        };
+        std::iter::successors(Some(vec![trie.root()]), below).map(|level| level.len()).collect()
+    }
+
     /// Shows `visit` a trie's entries from the first key that has this `Term::hash`, or from where such a
     /// key would be, until it breaks. Zero is the start. A flat map shows everything.
     #[inline]

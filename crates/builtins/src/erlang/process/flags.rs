@@ -85,7 +85,7 @@ pub fn setting<'p>(heap: &'p Heap, settings: &Settings, name: &str) -> Option<Te
     })
 }
 
-#[bif(erlang:process_flag/2, effect = Writes, needs = Nothing)]
+#[bif(erlang:process_flag/2, effect = Control, needs = Nothing)]
 fn process_flag<'p>(cx: &'p Context, flag: Term<'p>, value: Term<'p>) -> Result<Term<'p>> {
     let process = cx.process();
     if flag == atom!(trap_exit) {

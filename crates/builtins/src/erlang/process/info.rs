@@ -6,8 +6,9 @@
 use super::flags::{priority_name, setting};
 use super::local_pid;
 use super::request::{await_answer, request};
+use crate::dirty;
 use purlin_runtime::process::{Process, Relation, Status};
-use purlin_runtime::{Context, Stored, bif};
+use purlin_runtime::{Context, Node, Sizes, Stored, bif};
 use purlin_term::{Atom, Error, Heap, ListBuilder, Pid, Result, Term, atom};
 use std::io::Write;
 
@@ -31,6 +32,16 @@ const DEFAULT_ITEMS: [&str; 16] = [
     "suspending",
 ];
 
+/// The items that `process_info/1` leaves out, and that each release has.
+const OTHER_ITEMS: &str = "registered_name monitors monitored_by parent trace sequential_trace_token last_calls \
+    min_heap_size min_bin_vheap_size fullsweep_after max_heap_size message_queue_data async_dist messages \
+    current_stacktrace backtrace label current_location memory garbage_collection_info binary magic_ref catchlevel";
+
+/// The name of each item.
+pub fn items() -> impl Iterator<Item = Atom> {
+    DEFAULT_ITEMS.into_iter().chain(OTHER_ITEMS.split_whitespace()).map(Atom::builtin)
+}
+
 /// How an item is found.
 #[derive(Clone, Copy)]
 enum Reader {
@@ -40,13 +51,15 @@ enum Reader {
     Body(fn(&Context) -> Term<'_>),
     /// As `Body`, but an empty list for a sensitive process.
     Private(fn(&Context) -> Term<'_>),
+    /// From the running process's sizes, as they were before the answer added to them.
+    Size(for<'p> fn(&'p Context, &Sizes) -> Term<'p>),
     Setting(&'static str),
     Status,
     DictionaryEntry,
 }
 
 fn reader(item: Term) -> Option<Reader> {
-    use Reader::{Body, Private, Signals};
+    use Reader::{Body, Private, Signals, Size};
     if item.as_array().is_some_and(|[name, _key]| name == atom!(dictionary)) {
         return Some(Reader::DictionaryEntry);
     }
@@ -90,20 +103,20 @@ fn reader(item: Term) -> Option<Reader> {
         | "message_queue_data" | "async_dist") => Reader::Setting(name),
         "messages" => Private(|cx| cx.list(cx.messages())),
         "dictionary" => Private(|cx| cx.dictionary_list()),
-        "current_stacktrace" => Private(|cx| cx.backtrace()),
+        "current_stacktrace" => Private(stack_trace),
         "backtrace" => Body(|cx| cx.binary(backtrace_text(cx).as_bytes())),
         "label" => Body(|cx| dictionary_entry(cx, atom!("$process_label").into())),
         "message_queue_len" => Body(|cx| cx.term(cx.messages().len())),
-        "current_function" => Body(|cx| cx.current_function()),
+        "current_function" => Body(current_function),
         "current_location" => Body(current_location),
         "error_handler" => Body(|cx| cx.error_handler().into()),
         "reductions" => Body(|cx| cx.term(cx.reductions())),
-        "memory" => Body(|cx| cx.term(cx.sizes().bytes + cx.process().bytes())),
-        "stack_size" => Body(|cx| cx.term(cx.sizes().stack)),
-        "heap_size" => Body(|cx| cx.term(heap_size(cx))),
-        "total_heap_size" => Body(|cx| cx.term(heap_size(cx) + cx.sizes().old)),
+        "memory" => Size(|cx, sizes| cx.term(sizes.bytes + cx.process().bytes())),
+        "stack_size" => Size(|cx, sizes| cx.term(sizes.stack)),
+        "heap_size" => Size(|cx, sizes| cx.term(sizes.heap)),
+        "total_heap_size" => Size(|cx, sizes| cx.term(sizes.heap + sizes.old)),
         "garbage_collection" => Body(garbage_collection),
-        "garbage_collection_info" => Body(Context::collection_info),
+        "garbage_collection_info" => Size(|cx, sizes| cx.list(cx.collection_sizes_at(sizes))),
         "binary" => Body(|cx| held(cx, true)),
         "magic_ref" => Body(|cx| held(cx, false)),
         "catchlevel" => Body(|cx| cx.term(cx.catch_level())),
@@ -111,10 +124,32 @@ fn reader(item: Term) -> Option<Reader> {
     })
 }
 
-/// With the stack, which BEAM keeps in the same block.
-fn heap_size(cx: &Context) -> usize {
-    let sizes = cx.sizes();
-    sizes.young + sizes.stack_capacity
+fn current_function(cx: &Context) -> Term<'_> {
+    match cx.blocked_in() {
+        Some(bif) => cx.term((Atom::builtin(bif.module), Atom::builtin(bif.function), bif.arity)),
+        None => cx.current_function(),
+    }
+}
+
+/// A function without a location.
+fn bare_frame<'p>(cx: &'p Context, mfa: Term<'p>) -> Term<'p> {
+    mfa.as_tuple().map_or(mfa, |mfa| cx.draft_tuple_from(&[mfa, &[Term::NIL]]).finish())
+}
+
+fn stack_trace(cx: &Context) -> Term<'_> {
+    match cx.blocked_in() {
+        Some(_) => cx.cons(bare_frame(cx, current_function(cx)), cx.backtrace()),
+        None => cx.backtrace(),
+    }
+}
+
+/// A process in a long call runs on, and can be suspended only afterwards.
+fn status_of(node: &Node, process: &Process) -> Status {
+    match process.status() {
+        Status::Running if dirty::is_waiting(node, process.pid()) => Status::Runnable,
+        Status::Suspended if node.is_away(process.pid()) => Status::Running,
+        status => status,
+    }
 }
 
 fn dictionary_entry<'p>(cx: &'p Context, key: Term<'p>) -> Term<'p> {
@@ -122,11 +157,11 @@ fn dictionary_entry<'p>(cx: &'p Context, key: Term<'p>) -> Term<'p> {
 }
 
 fn current_location(cx: &Context) -> Term<'_> {
-    let function = cx.current_function();
+    let function = current_function(cx);
     let Some(mfa) = function.as_tuple() else { return function };
     let is_current = |frame: &Term| frame.as_tuple().is_some_and(|frame| frame.starts_with(mfa));
     let top = cx.backtrace().elements().next().filter(is_current);
-    top.unwrap_or_else(|| cx.draft_tuple_from(&[mfa, &[Term::NIL]]).finish())
+    top.unwrap_or_else(|| bare_frame(cx, function))
 }
 
 fn backtrace_text(cx: &Context) -> String {
@@ -151,11 +186,17 @@ fn held(cx: &Context, binaries: bool) -> Term<'_> {
 }
 
 /// `{Item, Value}`. An item of the heap half needs `process` to be the running one.
-fn describe<'p>(cx: &'p Context, process: &Process, status: Status, item: Term<'p>) -> Option<Term<'p>> {
+fn describe<'p>(
+    cx: &'p Context,
+    process: &Process,
+    (status, sizes): (Status, &Sizes),
+    item: Term<'p>,
+) -> Option<Term<'p>> {
     let value = match reader(item)? {
         Reader::Signals(read) => read(cx, process),
         Reader::Private(_) if process.settings().sensitive => Term::NIL,
         Reader::Body(read) | Reader::Private(read) => read(cx),
+        Reader::Size(read) => read(cx, sizes),
         Reader::Setting(name) => setting(cx, &process.settings(), name)?,
         Reader::DictionaryEntry => dictionary_entry(cx, *item.as_tuple()?.last()?),
         Reader::Status => status.atom().into(),
@@ -165,12 +206,13 @@ fn describe<'p>(cx: &'p Context, process: &Process, status: Status, item: Term<'
 
 /// The result for one valid item or a list of them.
 fn answer<'p>(cx: &'p Context, process: &Process, status: Status, items: Term<'p>) -> Term<'p> {
+    let before = (status, &cx.sizes());
     if items.is_list() {
-        cx.list(items.elements().filter_map(|item| describe(cx, process, status, item)))
+        cx.list(items.elements().filter_map(|item| describe(cx, process, before, item)))
     } else if items == atom!(registered_name) {
         process.name().map_or(Term::NIL, |name| cx.term((items, name)))
     } else {
-        describe(cx, process, status, items).unwrap_or(Term::UNDEFINED)
+        describe(cx, process, before, items).unwrap_or(Term::UNDEFINED)
     }
 }
 
@@ -193,13 +235,15 @@ fn process_info_items<'p>(cx: &'p Context, pid: Term<'p>, items: Term<'p>) -> Re
     for item in list.as_list().ok_or(Error::Badarg)? {
         let exists = item != atom!(priority_messages) || cx.node().config.release.priority_messages;
         match reader(item).filter(|_| exists).ok_or(Error::Badarg)? {
-            Reader::Body(_) | Reader::Private(_) | Reader::DictionaryEntry => needs_body = true,
+            Reader::Body(_) | Reader::Private(_) | Reader::Size(_) | Reader::DictionaryEntry => {
+                needs_body = true
+            }
             Reader::Signals(_) | Reader::Setting(_) | Reader::Status => {}
         }
     }
     let Some((pid, process)) = pid.zip(process) else { return Ok(Term::UNDEFINED) };
     // Read before the request wakes the process.
-    let status = process.status();
+    let status = status_of(cx.node(), process);
     if needs_body && pid != cx.pid() {
         let items = Stored::new(items);
         let request =

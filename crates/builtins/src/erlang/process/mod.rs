@@ -3,7 +3,7 @@
 pub(super) mod flags;
 mod halt;
 pub(crate) mod identity;
-mod info;
+pub(crate) mod info;
 mod monitors;
 mod nodes;
 mod request;

@@ -63,8 +63,8 @@ fn monitor_any<'p>(
     let (kind, is_of_kind): (Atom, fn(Term<'p>) -> bool) = match kind.atom_name() {
         Some("process") => (atom!(process), Term::is_pid),
         Some("port") => (atom!(port), Term::is_port),
-        // The offset never changes, so the monitor never fires.
         Some("time_offset") if item == atom!(clock_service) => {
+            let options = MonitorOptions { tag: options.tag.or(Some(atom!("CHANGE").into())), ..options };
             return Ok(cx.add_monitor(Watched { kind: atom!(time_offset), peer: None, item }, options));
         }
         Some("time_offset") => return Err(Error::Badarg),

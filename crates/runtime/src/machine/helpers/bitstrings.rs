@@ -6,7 +6,7 @@ use crate::Context;
 use crate::bif::Outcome;
 use purlin_compiler::SegmentShape;
 use purlin_term::segment::{self, Segment};
-use purlin_term::{Bits, Term, atom};
+use purlin_term::{Bits, Term, atom, number};
 
 /// The size is only a hint, and is often far too large for a comprehension with a filter.
 const MOST_RESERVED_BYTES: usize = 1 << 24;
@@ -93,4 +93,12 @@ pub extern "C" fn get_utf16(_: &Context, context: Term, shape: Term) -> Outcome 
 
 pub extern "C" fn get_utf32(_: &Context, context: Term, shape: Term) -> Outcome {
     character(context, |bits| segment::read_utf32(bits, shape_of(shape).little))
+}
+
+pub extern "C" fn add_sizes<'p>(cx: &'p Context, a: Term<'p>, b: Term<'p>, unit: Term<'p>) -> Outcome {
+    let sum = number::multiply(cx, b, unit).and_then(|b| number::add(cx, a, b)).unwrap_or(Term::small(0));
+    match sum.as_big() {
+        Some(big) if !big.negative => errors::error(cx, atom!(system_limit).into()),
+        _ => sum.into(),
+    }
 }

@@ -4,6 +4,7 @@ use crate::bif::{Bif, Outcome};
 use crate::machine::failure::Top;
 use crate::{Class, Context};
 use purlin_term::{Error, Term, atom};
+use std::borrow::Cow;
 
 pub extern "C" fn caught(cx: &Context) -> Outcome {
     cx.caught().into()
@@ -44,6 +45,25 @@ pub extern "C" fn bad_apply<'p>(
 ) -> Outcome {
     let error = if module.is_atom() && function.is_atom() { Error::SystemLimit } else { Error::Badarg };
     fail_as(cx, "apply", error, &[module, function, cx.list(cx.counted_arguments(count))])
+}
+
+pub extern "C" fn raise_applied<'p>(cx: &'p Context, mut function: Term<'p>, count: Term) -> Outcome {
+    let mut arguments = Cow::Borrowed(cx.counted_arguments(count));
+    loop {
+        match (function.atom_name(), &*arguments) {
+            (Some("apply"), &[module, inner, list])
+                if module == atom!(erlang)
+                    && let Some(list) = list.as_list() =>
+            {
+                (function, arguments) = (inner, list.iter().collect());
+            }
+            (Some(name @ "error"), [_] | [_, _] | [_, _, _]) | (Some(name @ ("exit" | "throw")), [_]) => {
+                let bif = Bif::find("erlang", name, arguments.len() as u8).expect("the BIF is declared");
+                return bif.call(cx, &arguments).ok().into();
+            }
+            _ => return Term::NIL.into(),
+        }
+    }
 }
 
 /// Fails as the BIF of `erlang` that the instruction stands for.

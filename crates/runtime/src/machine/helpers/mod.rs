@@ -27,6 +27,7 @@ pub fn address(helper: Helper) -> usize {
         Helper::IsLoaded => records::is_loaded as _,
         Helper::FindExport => terms::find_export as _,
         Helper::BuildBits => bitstrings::build as _,
+        Helper::AddSizes => bitstrings::add_sizes as _,
         Helper::NewAppendable => bitstrings::new_appendable as _,
         Helper::StartMatch => bitstrings::refuse_match as _,
         Helper::GetInteger => bitstrings::get_integer as _,
@@ -51,6 +52,7 @@ pub fn address(helper: Helper) -> usize {
         Helper::FunctionClause => errors::function_clause as _,
         Helper::BadCall => errors::bad_call as _,
         Helper::BadApply => errors::bad_apply as _,
+        Helper::RaiseApplied => errors::raise_applied as _,
         Helper::Reraise => errors::reraise as _,
         Helper::RaiseAs => errors::raise_as as _,
     };

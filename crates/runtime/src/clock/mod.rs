@@ -1,4 +1,8 @@
-//! The node's clocks. The time offset is fixed at the first reading.
+//! The node's clocks.
+
+mod warp;
+
+pub use warp::{OffsetState, TimeWarp};
 
 use crate::Node;
 use purlin_term::layout::SMALL_MIN;
@@ -22,11 +26,11 @@ struct Sequences {
 
 struct Origin {
     monotonic: i64,
-    system: i64,
+    offset: AtomicI64,
 }
 
 static ORIGIN: LazyLock<Origin> =
-    LazyLock::new(|| Origin { monotonic: os_monotonic_nanos(), system: os_system_nanos() });
+    LazyLock::new(|| Origin { monotonic: os_monotonic_nanos(), offset: os_system_nanos().into() });
 
 #[inline]
 fn read(clock: ClockId) -> i64 {
@@ -56,7 +60,14 @@ pub fn monotonic_nanos() -> i64 {
 /// What is added to monotonic time to give system time.
 #[inline]
 pub fn time_offset() -> i64 {
-    ORIGIN.system
+    ORIGIN.offset.load(Relaxed)
+}
+
+/// Makes system time agree with the OS's, and returns the new offset.
+fn align_offset() -> i64 {
+    let offset = os_system_nanos() - monotonic_nanos();
+    ORIGIN.offset.store(offset, Relaxed);
+    offset
 }
 
 /// Erlang system time: nanoseconds since 1970.
