@@ -130,6 +130,24 @@ pub fn thunk(callee: usize, gate: usize) -> Compiled {
     })
 }
 
+/// Makes a native look like an Erlang function. `trampoline` must be one that returns on failure.
+pub fn as_function(trampoline: usize, raise: usize) -> Compiled {
+    assemble(|a| {
+        NATIVE_ARGUMENTS.into_iter().zip(GENERAL).for_each(|(native, erlang)| a.mov(native, erlang));
+        a.go_far(true, trampoline);
+        a.mov(GENERAL[0], RAX);
+        return_or_raise(a, raise);
+    })
+}
+
+fn return_or_raise(a: &mut Assembler, raise: usize) {
+    a.alu_constant(Alu::Cmp, Qword, RAX, NONE as i32);
+    let failed = a.hop_if(If::Equal);
+    a.ret();
+    a.land(failed);
+    a.go_far(false, raise);
+}
+
 /// Calls the native at `function`. If it fails and `raise` is given, control goes to that gate.
 ///
 /// For a BIF, `function` is the address of a word that holds the native, and is its fifth argument.
@@ -150,14 +168,9 @@ pub fn trampoline(layout: ContextLayout, native: Native, function: usize, raise:
         }
         VOLATILE.into_iter().rev().for_each(|register| a.pop(register));
         enter_erlang(a, layout);
-        let failed = raise.map(|gate| {
-            a.alu_constant(Alu::Cmp, Qword, RAX, NONE as i32);
-            (a.hop_if(If::Equal), gate)
-        });
-        a.ret();
-        if let Some((failed, gate)) = failed {
-            a.land(failed);
-            a.go_far(false, gate);
+        match raise {
+            Some(gate) => return_or_raise(a, gate),
+            None => a.ret(),
         }
     })
 }

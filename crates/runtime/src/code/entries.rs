@@ -33,8 +33,8 @@ impl Code {
             return Ok(callee);
         }
         or_create(self.exports.write().entry(mfa), || {
-            let (stubs, bif) = (&node.machine.stubs, node.machine.bif(mfa).map(|(bif, _)| bif));
-            let address = if bif.is_some() { stubs.call_bif } else { stubs.resolve }.into();
+            let (machine, bif) = (&node.machine, node.machine.bif(mfa).map(|(bif, _)| bif));
+            let address = machine.entry_of(mfa).unwrap_or(machine.stubs.resolve).into();
             let Mfa { module, function, arity } = mfa;
             Entry { callee: Callee { address, module, function: function.into(), arity, lambda: None }, bif }
         })

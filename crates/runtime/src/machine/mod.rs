@@ -17,13 +17,15 @@ pub(crate) use failure::Failure;
 pub(crate) use space::{Blob, CodeSpace, Origin};
 pub(crate) use stack::Stack;
 
-use crate::bif::{Bif, DECLARED};
+use crate::bif::{Bif, DECLARED, Effect};
 use crate::code::Mfa;
 use crate::scheduler::{self, Worker};
 use crate::{Config, Context, Node};
 use hashbrown::{HashMap, HashTable};
 use parking_lot::Mutex;
-use purlin_compiler::{ARGUMENT_REGISTERS, BifName, Compiled, Gate, Helper, Native, Routine, stubs};
+use purlin_compiler::{
+    ARGUMENT_REGISTERS, BifName, Compiled, Gate, Helper, NATIVE_REGISTERS, Native, Routine, stubs,
+};
 use purlin_term::literal::LiteralArea;
 use purlin_term::{Atom, Callee, Term};
 use std::io;
@@ -69,8 +71,8 @@ pub(crate) struct Stubs {
     raise: usize,
     /// Where a `Callee` points until it is linked.
     pub resolve: usize,
-    /// Where a BIF's `Callee` points.
-    pub call_bif: usize,
+    /// Calls the BIF that a `Callee` stands for.
+    call_bif: usize,
     /// Where the `Callee` of a library's function points.
     pub call_foreign: usize,
     /// The return address at the bottom of each stack.
@@ -90,8 +92,9 @@ pub(crate) struct Machine {
     /// In the order of `Routine::ALL`.
     pub routines: Box<[usize]>,
     bifs: HashMap<Mfa, BifName>,
-    /// For each helper and then each BIF: one that returns on failure and one that raises.
-    trampolines: Box<[[OnceLock<Option<usize>>; 2]]>,
+    /// For each helper and then each BIF: one that returns on failure, one that raises, and one that is
+    /// called as an Erlang function.
+    trampolines: Box<[[OnceLock<Option<usize>>; 3]]>,
     /// For each BIF: what its trampolines call.
     doors: Box<[traced::Door]>,
     /// Constants that the compiler makes, such as the keys of maps. They are shared and never freed.
@@ -181,6 +184,19 @@ impl Machine {
                 stubs::trampoline(Context::LAYOUT, native, function, raises.then_some(self.stubs.raise));
             self.space.install_stub(&name, code)
         })
+    }
+
+    /// Where the `Callee` of a BIF points. A pure one looks at no stack, so it needs no gate.
+    pub fn entry_of(&self, mfa: Mfa) -> Option<usize> {
+        let (bif, name) = self.bif(mfa)?;
+        let make = || {
+            let code = stubs::as_function(self.trampoline(Native::Bif(name), false)?, self.stubs.raise);
+            self.space.install_stub(&format!("fun {mfa}"), code)
+        };
+        let is_plain = bif.effect == Effect::Pure && usize::from(bif.arity) <= NATIVE_REGISTERS;
+        let plain =
+            is_plain.then(|| *self.trampolines[Helper::COUNT + name.number as usize][2].get_or_init(make));
+        Some(plain.flatten().unwrap_or(self.stubs.call_bif))
     }
 
     /// The one lasting literal that equals `term`.

@@ -52,10 +52,10 @@ impl Node {
 
     /// Makes the calls to a function pass through tracing or not, if it is a BIF.
     pub(crate) fn reroute_bif(&self, mfa: Mfa, is_traced: bool) {
-        let Some(door) = self.machine.door(mfa) else { return };
+        let Some((door, entry)) = self.machine.door(mfa).zip(self.machine.entry_of(mfa)) else { return };
         let (gate, native) = match is_traced {
             true => (self.machine.stubs.call_traced_bif, call_native as *const () as usize),
-            false => (self.machine.stubs.call_bif, door.in_guard),
+            false => (entry, door.in_guard),
         };
         door.raising.store(native, Relaxed);
         self.root.code.export(self, mfa).iter().for_each(|callee| callee.address.store(gate, Release));
