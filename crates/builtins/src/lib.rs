@@ -20,6 +20,7 @@ mod re;
 mod records;
 mod unicode;
 mod zlib;
+mod zstd;
 
 pub use dirty::Dirty;
 pub use dump::break_menu;

@@ -1,8 +1,6 @@
 //! The NIFs of `zlib`. Its Erlang code queues input and asks for output a chunk at a time, so no call is long.
 
 mod stream;
-#[path = "../zstd/mod.rs"]
-mod zstd;
 
 pub use stream::{adler32_combine, crc32_combine};
 
