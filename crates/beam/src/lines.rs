@@ -12,6 +12,12 @@ pub struct Location {
     pub line: u32,
 }
 
+/// Whether the code has `executable_line` instructions, and whether they count whatever the coverage mode is.
+pub(crate) fn coverage_flags(chunk: &[u8]) -> [bool; 2] {
+    const LAST_BYTE_OF_FLAGS: usize = 7;
+    [1, 2].map(|flag| chunk.get(LAST_BYTE_OF_FLAGS).is_some_and(|flags| flags & flag != 0))
+}
+
 /// The file names and the locations by `line` operand. A file without a table has no locations.
 pub(crate) fn parse(chunk: &[u8], module: &str) -> Checked<(Vec<String>, Vec<Location>)> {
     let own_file = format!("{module}.erl");

@@ -61,6 +61,10 @@ pub struct Module {
     pub records: Vec<Record>,
     /// Whether it was compiled with `beam_debug_info`.
     pub has_debug_info: bool,
+    /// Whether it was compiled with `line_coverage`.
+    pub has_executable_lines: bool,
+    /// Whether it was compiled with `force_line_counters`.
+    pub forces_line_counters: bool,
     pub(crate) literals: Literals,
     pub(crate) locations: Vec<Location>,
     /// Entry labels with their function indices, sorted.
@@ -93,7 +97,10 @@ impl Module {
         let atoms = Atoms::parse(chunks.atoms).map_err(Error::in_chunk("AtU8"))?;
         let lambdas = tables::lambdas(chunks.lambdas, &atoms).map_err(Error::in_chunk("FunT"))?;
         let (files, locations) = lines::parse(chunks.lines, &atoms[0]).map_err(Error::in_chunk("Line"))?;
+        let [has_executable_lines, forces_line_counters] = lines::coverage_flags(chunks.lines);
         let mut module = Module {
+            has_executable_lines,
+            forces_line_counters,
             imports: tables::imports(chunks.imports, &atoms).map_err(Error::in_chunk("ImpT"))?,
             literals: Literals::parse(chunks.literals, newer_format).map_err(Error::in_chunk("LitT"))?,
             types: types::parse(chunks.types, release).map_err(Error::in_chunk("Type"))?,

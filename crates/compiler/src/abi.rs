@@ -175,6 +175,8 @@ pub enum Helper {
     Caught,
     /// Raw stack trace.
     BuildStacktrace,
+    /// The address of a counter, to which it adds one.
+    Count,
     /// Reason.
     Error,
     /// Tag, term: raises `{Tag, Term}`.
@@ -251,6 +253,10 @@ pub trait Environment<'m> {
     fn trampoline(&mut self, native: Native, raises: bool) -> usize;
     fn gate(&self, gate: Gate) -> usize;
     fn routine(&self, routine: Routine) -> usize;
+    /// The address of the coverage counter for a function's `executable_line` with this index, or for its start.
+    fn counter(&self, _function: u32, _line_index: Option<u32>) -> Option<usize> {
+        None
+    }
     /// What `Gate::CompileLocal` is given to find this module.
     fn module_token(&self) -> usize;
 }

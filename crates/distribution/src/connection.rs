@@ -292,7 +292,12 @@ impl Connection {
         reason: Term,
         with: impl FnOnce(Signal) -> T,
     ) -> T {
+        let token = (operation != op::DOWN).then(|| self.node.parting_token(fields[0], fields[1])).flatten();
+        let traced = token.as_ref().map(|token| [fields, &[token.get()]].concat());
+        let fields = traced.as_deref().unwrap_or(fields);
+        let form = |operation| if token.is_some() { op::traced(operation) } else { operation };
         if self.flags() & flag::EXIT_PAYLOAD == 0 {
+            let operation = form(operation);
             return with(Signal { operation, fields: &[fields, &[reason]].concat(), payload: None });
         }
         let operation = match operation {
@@ -300,7 +305,7 @@ impl Connection {
             op::EXIT2 => op::PAYLOAD_EXIT2,
             _ => op::PAYLOAD_DOWN,
         };
-        with(Signal { operation, fields, payload: Some(reason) })
+        with(Signal { operation: form(operation), fields, payload: Some(reason) })
     }
 
     /// Ends the handshake. What was sent during it leaves at the next `update`.

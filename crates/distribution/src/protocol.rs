@@ -95,12 +95,16 @@ pub mod op {
     pub const ALTERNATE_SIGNAL: u8 = 37;
 
     /// The form of a send that has a token as its last field.
-    pub fn traced(send: u8) -> u8 {
-        match send {
+    pub fn traced(signal: u8) -> u8 {
+        match signal {
             SEND => TRACED_SEND,
             NAMED_SEND => TRACED_NAMED_SEND,
             SEND_FROM => TRACED_SEND_FROM,
             ALIAS_SEND => TRACED_ALIAS_SEND,
+            EXIT => TRACED_EXIT,
+            EXIT2 => TRACED_EXIT2,
+            PAYLOAD_EXIT => TRACED_PAYLOAD_EXIT,
+            PAYLOAD_EXIT2 => TRACED_PAYLOAD_EXIT2,
             other => other,
         }
     }

@@ -63,6 +63,8 @@ pub struct Settings {
     pub processes: ProcessDefaults,
     /// `+JPperf`: name compiled functions for `perf`.
     pub perf_map: bool,
+    /// `+JPcover`.
+    pub coverage: purlin_runtime::code::CoverageMode,
     /// `+JDdump`: the functions whose IR and machine code are printed.
     pub dump: Option<FunctionPattern>,
 }

@@ -1,7 +1,7 @@
-//! The BIFs of features that Purlin lacks: native coverage and BEAM's internals.
+//! The BIFs of BEAM's internals, which Purlin lacks.
 
 use purlin_runtime::{Context, bif};
-use purlin_term::{Atom, Error, Result, Term, atom};
+use purlin_term::{Atom, Result, Term, atom};
 
 /// Declares BIFs that raise `{not_implemented, {Module, Function, Arity}}`.
 macro_rules! not_implemented {
@@ -38,28 +38,4 @@ not_implemented! {
 #[bif(erts_internal:no_aux_work_threads/0, effect = Pure, needs = Nothing)]
 fn none() -> u8 {
     0
-}
-
-#[bif(code:coverage_support/0, effect = Pure, needs = Nothing)]
-fn coverage_support() -> bool {
-    false
-}
-
-// Where `coverage_support/0` is false, the others are documented to raise `badarg`.
-
-#[bif(code:get_coverage_mode/0, effect = Pure, needs = Nothing)]
-fn coverage_mode() -> Result<Atom> {
-    Err(Error::Badarg)
-}
-
-#[bif(code:get_coverage_mode/1, effect = Pure, needs = Nothing)]
-#[bif(code:set_coverage_mode/1, effect = Pure, needs = Nothing)]
-#[bif(code:reset_coverage/1, effect = Pure, needs = Nothing)]
-fn control_coverage(_argument: Term) -> Result<Atom> {
-    Err(Error::Badarg)
-}
-
-#[bif(code:get_coverage/2, effect = Pure, needs = Nothing)]
-fn coverage(_level: Term, _module: Term) -> Result<Atom> {
-    Err(Error::Badarg)
 }

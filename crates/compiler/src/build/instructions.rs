@@ -87,7 +87,8 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 self.write(target, value);
             }
             (Line, &[Unsigned(line)]) | (DebugLine, &[_, Unsigned(line), ..]) => self.line = line as u32,
-            (TestHeap | ExecutableLine | OnLoad | NifStart, _) => {}
+            (ExecutableLine, &[_, Unsigned(index)]) => self.count(Some(index as u32)),
+            (TestHeap | OnLoad | NifStart, _) => {}
             (Swap, &[a, b]) => {
                 let values = (self.read(a), self.read(b));
                 self.write(a, values.1);

@@ -36,6 +36,8 @@ struct Builder<'a, 'm, E> {
     code: &'a Code,
     pieces: &'a Pieces,
     environment: &'a mut E,
+    /// The number of the function in its module.
+    index: u32,
     entry_label: u32,
     function: Function<'m>,
     state: State,
@@ -66,6 +68,7 @@ pub fn build<'m>(module: &'m Module, index: u32, environment: &mut impl Environm
         code: &code,
         pieces: &pieces,
         environment,
+        index,
         entry_label: beam.entry_label,
         function,
         state: State::default(),
@@ -93,6 +96,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         if label == self.entry_label {
             let arguments = self.arguments(self.function.arity.into());
             self.emit(Op::Enter, &arguments, Exit::None, None);
+            self.count(None);
         } else if piece.is_loop {
             self.emit(Op::Poll, &[], Exit::None, None);
         }
@@ -104,6 +108,14 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             (Some(_), Some(next)) => self.jump(next),
             (Some(_), None) => self.invalid(),
             (None, _) => {}
+        }
+    }
+
+    /// Adds one to the coverage counter of this line, or of the function, if there is one.
+    fn count(&mut self, line_index: Option<u32>) {
+        if let Some(counter) = self.environment.counter(self.index, line_index) {
+            let counter = self.raw(counter as u64);
+            self.run_helper(Helper::Count, &[counter], Type::ANY);
         }
     }
 

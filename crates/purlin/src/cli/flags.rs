@@ -55,7 +55,7 @@ const FLAGS: &[(&str, Value, &str)] = &[
     ("hms", POSITIVE, "bad heap size {}"),
     ("i", Any, ""),
     ("JDdump", Any, ""),
-    ("JPcover", OneOf(&["false"]), "+JPcover {}: native coverage is not implemented"),
+    ("JPcover", OneOf(&["true", "false", "function", "function_counters", "line", "line_counters"]), "bad +JPcover flag {}"),
     ("JPperf", OneOf(&["true", "false", "dump", "map", "fp", "no_fp"]), "bad +JPperf support flag {}"),
     ("P", TableSize, "bad number of processes {}"),
     ("pc", OneOf(&["latin1", "unicode"]), "bad range of printable characters: {}"),

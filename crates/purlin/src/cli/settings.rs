@@ -1,5 +1,6 @@
 //! Gives the `+` flags their meaning. Of two that disagree, the later wins.
 
+use purlin_runtime::code::CoverageMode;
 use std::{env, thread};
 
 use super::erl::usage;
@@ -47,6 +48,7 @@ pub fn from_flags(flags: &[Flag]) -> Result<Settings> {
             fullsweep_after: variable("ERL_FULLSWEEP_AFTER").map_or(u16::MAX, |count| count as u16),
         },
         perf_map: false,
+        coverage: CoverageMode::None,
         dump: None,
     };
     for flag in flags {
@@ -100,6 +102,8 @@ fn apply(settings: &mut Settings, flag: &Flag, locale: FileNameEncoding) -> Resu
             let pattern = FunctionPattern::parse(value);
             settings.dump = Some(pattern.ok_or_else(|| usage(format!("bad +JDdump flag {value}")))?);
         }
+        ("JPcover", "true") => settings.coverage = CoverageMode::LineCounters,
+        ("JPcover", _) => settings.coverage = CoverageMode::named(value).unwrap_or_default(),
         ("JPperf", "true" | "map" | "dump" | "false") => settings.perf_map = value != "false",
         ("P" | "Q", "legacy") => {}
         ("P", _) => settings.process_limit = table_size(integer),

@@ -246,6 +246,10 @@ impl<'m> Environment<'m> for Linker<'m, '_> {
         self.node.machine.routines[routine as usize]
     }
 
+    fn counter(&self, function: u32, line_index: Option<u32>) -> Option<usize> {
+        self.instance.coverage.counter(function, line_index).map(|counter| counter.as_ptr() as usize)
+    }
+
     fn module_token(&self) -> usize {
         std::ptr::from_ref(self.instance) as usize
     }

@@ -1,7 +1,7 @@
 //! One version of a module: validated, with its atoms and literals made, and compiled as it is used.
 
 use super::compile::Functions;
-use super::{ForeignLibrary, Mfa};
+use super::{Coverage, ForeignLibrary, Mfa};
 use crate::{Node, Subnode};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
@@ -26,6 +26,7 @@ pub struct Instance {
     pub(super) loads_library: bool,
     /// Whether it says which functions a library may replace.
     pub(super) declares_nifs: bool,
+    pub(super) coverage: Coverage,
     pub(super) library: OnceLock<&'static dyn ForeignLibrary>,
 }
 
@@ -73,6 +74,7 @@ impl Instance {
                 .iter()
                 .any(|import| atoms[import.function as usize] == atom!(load_nif)),
             declares_nifs: beam.functions.iter().any(|function| function.is_nif),
+            coverage: Coverage::new(&beam, node.coverage_mode()),
             library: OnceLock::new(),
             atoms,
             beam,

@@ -4,12 +4,14 @@
 //! Loading, deleting and purging only point records back at the gate.
 
 mod compile;
+mod coverage;
 mod entries;
 mod foreign;
 mod instance;
 mod records;
 mod versions;
 
+pub use coverage::{Coverage, CoverageMode, CoveragePoint};
 pub(crate) use entries::{Entry, ExportCache};
 pub use foreign::{CallingVersion, Foreign, ForeignCall, ForeignLibrary};
 pub use instance::{Instance, LoadError};

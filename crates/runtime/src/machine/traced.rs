@@ -106,8 +106,8 @@ pub(super) fn install_frame(space: &'static CodeSpace) -> Option<usize> {
 
 pub(super) extern "C" fn call_bif(cx: &mut Context) -> usize {
     let callee = &cx.called_entry().callee;
-    // On BEAM `apply` is an instruction, except as the function that a process starts in.
-    if callee.name() != atom!(apply) || cx.is_at_first_call() {
+    // On BEAM these are instructions, except as the function that a process starts in.
+    if !matches!(callee.name().name(), "apply" | "yield") || cx.is_at_first_call() {
         cx.trace_callee(callee, Route::Bif);
     }
     gates::call_bif(cx)

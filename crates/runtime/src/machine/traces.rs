@@ -9,6 +9,7 @@ use super::stack::{Depth, Frame};
 use super::{Class, Origin, Resume};
 use crate::Context;
 use crate::bif::{Bif, DECLARED};
+use crate::code::Mfa;
 use purlin_term::layout::SMALL_MAX;
 use purlin_term::{Atom, Term, Word, atom};
 use std::sync::atomic::Ordering::Relaxed;
@@ -184,14 +185,22 @@ impl Context {
 
     /// `{M, F, A}` or `undefined`.
     pub fn current_function(&self) -> Term<'_> {
+        self.current_mfa().map_or(Term::UNDEFINED, |mfa| self.term(mfa))
+    }
+
+    pub(crate) fn current_mfa(&self) -> Option<Mfa> {
         if let Some(foreign) = self.foreign_call() {
-            return self.term(foreign.name);
+            return Some(foreign.name);
         }
         match (self.calls().next(), self.body().resume) {
-            (Some(frame), _) => self.term(frame.record.origin.mfa),
-            (None, Resume::Hibernate(_)) => self.term((atom!(erlang), atom!(hibernate), 3)),
-            (None, Resume::Call(callee)) => self.term((callee.module, callee.name(), callee.arity)),
-            (None, Resume::Return { .. }) => Term::UNDEFINED,
+            (Some(frame), _) => Some(frame.record.origin.mfa),
+            (None, Resume::Hibernate(_)) => {
+                Some(Mfa { module: atom!(erlang), function: atom!(hibernate), arity: 3 })
+            }
+            (None, Resume::Call(callee)) => {
+                Some(Mfa { module: callee.module, function: callee.name(), arity: callee.arity })
+            }
+            (None, Resume::Return { .. }) => None,
         }
     }
 }

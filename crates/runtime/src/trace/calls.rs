@@ -71,7 +71,10 @@ impl Context {
         let applies = |(_, pattern): &&(_, Pattern)| {
             route == Route::Bif || pattern.is_global() == (route == Route::Export)
         };
-        let mut patterns = all.iter().filter(applies).peekable();
+        let counters = all.iter().filter(applies).filter_map(|(_, pattern)| pattern.count.as_ref());
+        counters.for_each(|counter| counter.count_call());
+        let mut patterns =
+            all.iter().filter(applies).filter(|(_, pattern)| !pattern.only_counts()).peekable();
         if patterns.peek().is_none() || self.process().settings().sensitive {
             return duties;
         }
@@ -139,7 +142,6 @@ impl Context {
             let verdict = Verdict::of(spec, self, arguments, site);
             report(meta_trace(session, tracer.clone()), arguments, verdict, Some(tracer.clone()), false);
         }
-        pattern.count.iter().for_each(|counter| counter.count_call());
         for (unit, counter) in [(Unit::Nanoseconds, &pattern.time), (Unit::Words, &pattern.memory)] {
             if let Some(counter) = counter.as_ref().filter(|counter| own.is_some() && counter.is_active()) {
                 counter.add(pid, 1, 0);

@@ -127,7 +127,11 @@ impl Kinds {
 
 impl Pattern {
     pub fn is_empty(&self) -> bool {
-        self.call.is_none() && !self.is_universal() && self.time.is_none() && self.memory.is_none()
+        self.only_counts() && self.count.is_none()
+    }
+
+    pub(super) fn only_counts(&self) -> bool {
+        self.call.is_none() && self.meta.is_none() && self.time.is_none() && self.memory.is_none()
     }
 
     pub(super) fn is_global(&self) -> bool {

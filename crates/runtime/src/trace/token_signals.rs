@@ -87,11 +87,11 @@ impl Node {
     }
 
     /// The token that `pass_token_on_exit` has left for an exit signal to another node.
-    pub fn parting_token<'h>(&self, heap: &'h Heap, from: Term, to: Term) -> Option<Term<'h>> {
+    pub fn parting_token(&self, from: Term, to: Term) -> Option<Stored> {
         PARTING.with_borrow_mut(|all| {
             let at =
                 all.iter().position(|(pid, linked, _)| from.as_pid() == Some(*pid) && linked.get() == to)?;
-            Some(all.swap_remove(at).2.term(heap))
+            Some(Stored::new(all.swap_remove(at).2.term(&Heap::new())))
         })
     }
 

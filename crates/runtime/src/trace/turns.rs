@@ -31,11 +31,6 @@ impl Context {
         }
     }
 
-    fn current_mfa(&self) -> Option<Mfa> {
-        let (module, function, arity) = self.current_function().decode().ok()?;
-        Some(Mfa { module, function, arity })
-    }
-
     /// The running process is about to go on from a safe point.
     #[cold]
     pub(crate) fn trace_proceeding(&self) {

@@ -1,5 +1,6 @@
-//! The BIFs of tracing and system monitoring.
+//! The BIFs of tracing, system monitoring and coverage.
 
+mod coverage;
 mod info;
 mod monitor;
 mod patterns;

@@ -67,6 +67,21 @@ fn read_selection(subject: Term) -> Option<Selection> {
     is_valid.then_some(Selection { module, function, arity })
 }
 
+/// BEAM's limit depends on the size of a scheduler's stack, and is lower.
+fn is_nested_too_deep(spec: Term) -> bool {
+    const MAX_NESTING: usize = 100_000;
+    let mut pending = vec![(spec, 0)];
+    while let Some((term, depth)) = pending.pop() {
+        match term.as_tuple() {
+            _ if depth > MAX_NESTING => return true,
+            Some([name, _]) if *name == atom!("const") => {}
+            Some(parts) => pending.extend(parts.iter().map(|&part| (part, depth + 1))),
+            None => pending.extend(term.elements().map(|element| (element, depth + 1))),
+        }
+    }
+    false
+}
+
 fn set_pattern(cx: &Context, session: &Session, subject: Term, spec: Term, options: Term) -> Result<usize> {
     let kinds = read_kinds(cx, session, options).map_err(|error| because(cx, error, atom!(badopt)))?;
     let (node, direction) = (cx.node(), direction(subject));
@@ -75,6 +90,7 @@ fn set_pattern(cx: &Context, session: &Session, subject: Term, spec: Term, optio
         Some("restart") => Change::Restart,
         Some("pause") => Change::Pause,
         _ if spec.is_nil() || spec.is(Term::TRUE) => Change::On(None),
+        _ if is_nested_too_deep(spec) => return Err(Error::SystemLimit),
         _ => {
             let forbidden =
                 direction.map_or(&[][..], |direction| [NOT_FOR_SEND, NOT_FOR_RECEIVE][direction as usize]);

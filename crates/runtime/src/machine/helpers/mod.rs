@@ -25,6 +25,7 @@ pub fn address(helper: Helper) -> usize {
         Helper::RecordOfTuple => records::of_tuple as _,
         Helper::NewRecord => records::new as _,
         Helper::IsLoaded => records::is_loaded as _,
+        Helper::Count => terms::count as _,
         Helper::FindExport => terms::find_export as _,
         Helper::BuildBits => bitstrings::build as _,
         Helper::AddSizes => bitstrings::add_sizes as _,

@@ -71,3 +71,7 @@ pub extern "C" fn find_export(cx: &Context, module: Term, function: Term, arity:
         || cx.export(Mfa { module: module.decode()?, function: function.decode()?, arity: arity.decode()? });
     find().map_or(Outcome::FAILED, |callee| Outcome(std::ptr::from_ref(callee) as u64))
 }
+
+pub extern "C" fn count(_: &Context, counter: &std::sync::atomic::AtomicU64) {
+    counter.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+}
