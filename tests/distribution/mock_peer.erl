@@ -14,7 +14,7 @@ main() ->
     register(echo, spawn(fun echo/0)),
     rand:seed(exsss, 11),
     [Check() || Check <- [fun atom_cache/0, fun pass_through/0, fun interleaving/0, fun bad_frames/0,
-                          fun false_counts/0, fun damage/0]],
+                          fun unread/0, fun false_counts/0, fun damage/0]],
     io:put_chars("finished\n"),
     halt().
 
@@ -75,6 +75,19 @@ bad_frames() ->
          {Run, closed} = {Run, next(Socket)},
          close(Socket)
      end || Run <- Runs].
+
+%% A corrupt message ends the connection only once its receiver can look at it.
+unread() ->
+    Socket = connect(?FRAGMENTS),
+    Receiver = spawn(fun() -> receive _ -> ok end end),
+    erlang:suspend_process(Receiver),
+    ok = gen_tcp:send(Socket, [whole([{2, '', Receiver}]), 0]),
+    <<131, 68, _/binary>> = ask(Socket, marker),
+    {message_queue_len, 1} = process_info(Receiver, message_queue_len),
+    erlang:resume_process(Receiver),
+    closed = next(Socket),
+    {message_queue_len, 0} = process_info(Receiver, message_queue_len),
+    close(Socket).
 
 %% Messages that say that they are huge, and never go on, take memory only for what has come.
 false_counts() ->

@@ -3,6 +3,7 @@
 use crate::erlang::process::{info, node_subscriptions};
 use parking_lot::Mutex;
 use purlin_runtime::{Context, bif};
+use purlin_term::external::{AtomTable, CACHE_ENTRIES};
 use purlin_term::{Atom, Error, Pid, Result, Term, atom};
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -92,6 +93,12 @@ fn get_internal_state<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
         // An identifier holds its node's name and creation itself, so nothing counts references to nodes.
         (Some("node_and_dist_references"), _) => {
             cx.term(((atom!(node_references), Term::NIL), (atom!(dist_references), Term::NIL)))
+        }
+        (Some("max_atom_out_cache_index"), _) => cx.term(CACHE_ENTRIES - 1),
+        _ if let Ok((name, atom)) = item.decode::<(Atom, Atom)>()
+            && name == atom!(atom_out_cache_index) =>
+        {
+            cx.term(AtomTable::entry(atom))
         }
         _ if let Some([tag, name]) = item.as_array()
             && tag == atom!(dist_ctrl) =>

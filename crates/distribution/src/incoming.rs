@@ -12,6 +12,7 @@ use purlin_term::{Error, Heap, NodeName, Nursery, Pid, Reference, Result, Term, 
 use std::cell::Cell;
 use std::sync::Arc;
 
+pub const CORRUPT_TERM: &str = "a corrupted external term";
 /// Of a control message in a log entry.
 const SHOWN_BYTES: usize = 200;
 
@@ -42,8 +43,15 @@ impl Connection {
         heap.clear();
         HEAP.set(Some(heap));
         if let Err(complaint) = outcome {
+            self.refuse(&complaint);
+        }
+    }
+
+    /// Ends the connection, unless it has ended, because the other node has sent what `complaint` says.
+    pub fn refuse(&self, complaint: &[u8]) {
+        if self.peek(|state| state.controller().is_some()) {
             with_scratch(|heap| {
-                let arguments = heap.list([self.name.into(), heap.binary(&complaint)]);
+                let arguments = heap.list([self.name.into(), heap.binary(complaint)]);
                 self.node.log_error("Closing the connection to ~p, which sent ~s~n", arguments);
             });
             Cluster::of(self.node).kill(self, atom!(killed).into());
@@ -53,19 +61,24 @@ impl Connection {
     fn read(self: &Arc<Self>, heap: &Heap, frame: &[u8]) -> std::result::Result<(), Vec<u8>> {
         let mut input = self.input.lock();
         let mut packet = input.accept(frame).or(Err("a corrupted distribution header"))?;
-        let terms = packet.as_mut().map(|packet| packet.terms(heap, self.node)).transpose();
-        let terms = terms.and_then(|terms| {
-            terms.map(|(control, payload)| Ok((control, payload.transpose()?))).transpose()
-        });
-        let terms = terms.or(Err("a corrupted external term"))?;
+        let terms =
+            packet.as_mut().map(|packet| packet.terms(heap, self.node)).transpose().or(Err(CORRUPT_TERM))?;
         let outcome = self.update(|state| {
             state.frames_in += 1;
             let Some((control, payload)) = terms else { return Ok(()) };
+            let Ok(payload) = payload.transpose() else {
+                return self.defer_unreadable(control).then_some(()).ok_or(CORRUPT_TERM.into());
+            };
             Delivery { connection: self, state, heap }.apply(control, payload).map_err(|_| {
                 [b"an invalid distribution message: ", &control.display_up_to(SHOWN_BYTES)[..]].concat()
             })
         });
         outcome.unwrap_or(Ok(()))
+    }
+
+    /// Whether this is a send to a pid, whose corrupt message can wait for its receiver.
+    fn defer_unreadable(self: &Arc<Self>, control: Term) -> bool {
+        matches!(control.decode::<(u8, Term, Pid)>(), Ok((op::SEND | op::SEND_FROM, _, to)) if self.node.defer_unreadable(to, self.clone()))
     }
 }
 

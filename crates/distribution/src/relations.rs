@@ -2,6 +2,7 @@
 
 use crate::cluster::Cluster;
 use crate::connection::{Connection, State};
+use crate::incoming::CORRUPT_TERM;
 use crate::protocol::op;
 use crate::spawn::Request;
 use hashbrown::HashMap;
@@ -121,6 +122,10 @@ impl Tie for Connection {
 
     fn flush(&self) {
         self.update(|state| state.flusher = None);
+    }
+
+    fn reject(&self) {
+        self.refuse(CORRUPT_TERM.as_bytes());
     }
 
     fn demonitor(&self, watcher: Pid, number: u64) {

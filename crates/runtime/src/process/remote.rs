@@ -49,6 +49,8 @@ pub trait Tie: Send + Sync {
     fn demonitor(&self, _watcher: Pid, _number: u64) {}
     /// Sends what was held back after `Process::flush_later`.
     fn flush(&self) {}
+    /// A message that was given to `Node::defer_unreadable` has been looked at.
+    fn reject(&self) {}
     /// Adds the pids of other nodes that have this relation to `pid`.
     fn related<'p>(&self, _pid: Pid, _relation: Relation, _heap: &'p Heap, _found: &mut Vec<Term<'p>>) {}
 }
@@ -162,6 +164,17 @@ impl Process {
         ties.iter().flat_map(|ties| &ties.0).for_each(|tie| tie.flush());
     }
 
+    /// How many corrupt messages it has not looked at.
+    pub fn unreadable_count(&self) -> usize {
+        self.lock().rare.as_ref().map_or(0, |rare| rare.unreadable.0.len())
+    }
+
+    /// Drops those messages, and ends the connections that they came by.
+    pub fn reject_unreadable(&self) {
+        let ties = self.lock().rare.as_mut().map(|rare| std::mem::take(&mut rare.unreadable));
+        ties.iter().flat_map(|ties| &ties.0).for_each(|tie| tie.reject());
+    }
+
     /// The pids of other nodes that have this relation to it.
     pub fn related_remotely<'p>(&self, relation: Relation, heap: &'p Heap) -> Vec<Term<'p>> {
         let ties = self.lock().rare.as_ref().and_then(|rare| rare.ties.clone()).unwrap_or_default();
@@ -184,6 +197,13 @@ impl Node {
     /// Returns false if `peer` is dead, and so the tie will hear nothing.
     pub fn tie(&self, peer: Peer, tie: Arc<dyn Tie>) -> bool {
         self.with_signals(peer, |signals| signals.add_tie(tie)).is_some()
+    }
+
+    /// A corrupt message does no harm until its receiver can look at it. False if that can now.
+    pub fn defer_unreadable(&self, to: Pid, tie: Arc<dyn Tie>) -> bool {
+        let defer =
+            |signals: &mut Signals| signals.is_suspended().then(|| signals.rare().unreadable.0.push(tie));
+        self.with_signals(to.into(), |signals| defer(signals).is_some()).unwrap_or(true)
     }
 
     pub fn untie(&self, peer: Peer, tie: &dyn Tie) {

@@ -38,6 +38,8 @@ pub(super) struct Rare {
     pub ties: Option<Box<Ties>>,
     /// The connections that hold back what it has sent in this time slice.
     pub unflushed: Ties,
+    /// The connection of each corrupt message that has come while it was suspended.
+    pub unreadable: Ties,
     /// In place of `Signals::parent`, if another node asked for the process.
     pub remote_parent: Option<Stored>,
     /// The packed peers whose exit messages have priority.

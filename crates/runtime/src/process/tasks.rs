@@ -87,7 +87,11 @@ impl Node {
     /// Undoes one suspension.
     pub fn release_suspended(&'static self, pid: Pid) {
         if let Some((process, mut signals)) = self.lock_process(pid) {
-            signals.rare().suspenders -= 1;
+            let rare = signals.rare();
+            rare.suspenders -= 1;
+            if rare.suspenders == 0 && !rare.unreadable.0.is_empty() {
+                rare.tasks.push((None, Box::new(|cx: &mut Context| cx.process().reject_unreadable())));
+            }
             self.rouse(process, signals);
         }
     }

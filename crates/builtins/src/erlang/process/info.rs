@@ -106,7 +106,7 @@ fn reader(item: Term) -> Option<Reader> {
         "current_stacktrace" => Private(stack_trace),
         "backtrace" => Body(|cx| cx.binary(backtrace_text(cx).as_bytes())),
         "label" => Body(|cx| dictionary_entry(cx, atom!("$process_label").into())),
-        "message_queue_len" => Body(|cx| cx.term(cx.messages().len())),
+        "message_queue_len" => Body(|cx| cx.term(cx.messages().len() + cx.process().unreadable_count())),
         "current_function" => Body(current_function),
         "current_location" => Body(current_location),
         "error_handler" => Body(|cx| cx.error_handler().into()),
@@ -206,6 +206,10 @@ fn describe<'p>(
 
 /// The result for one valid item or a list of them.
 fn answer<'p>(cx: &'p Context, process: &Process, status: Status, items: Term<'p>) -> Term<'p> {
+    let reads_messages = |item: Term| item == atom!(messages) || item == atom!(total_heap_size);
+    if reads_messages(items) || items.elements().any(reads_messages) {
+        process.reject_unreadable();
+    }
     let before = (status, &cx.sizes());
     if items.is_list() {
         cx.list(items.elements().filter_map(|item| describe(cx, process, before, item)))
