@@ -9,7 +9,7 @@
 
 typedef struct {
     ErlDrvPort port;
-    int pipe[2];
+    int pipe[2], says_goodbye;
 } State;
 
 static ErlDrvData start(ErlDrvPort port, char *command) {
@@ -19,12 +19,16 @@ static ErlDrvData start(ErlDrvPort port, char *command) {
     }
     State *state = driver_alloc(sizeof *state);
     state->port = port;
+    state->says_goodbye = strstr(command, "parting") != NULL;
     return (ErlDrvData)state;
 }
 
-static void stop(ErlDrvData data) { driver_free(data); }
-
 static void say(State *state, char *text) { driver_output(state->port, text, strlen(text)); }
+
+static void stop(ErlDrvData data) {
+    if (((State *)data)->says_goodbye) say((State *)data, "goodbye");
+    driver_free(data);
+}
 
 static void send_terms(State *state, ErlDrvBinary *binary) {
     double half = 0.5;

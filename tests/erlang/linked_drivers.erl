@@ -41,7 +41,8 @@ busy() ->
     port_control(Port, $B, "1"),
     Sender = spawn(fun() -> port_command(Port, "elate") end),
     wait_until(fun() -> process_info(Sender, status) =:= {status, suspended} end),
-    [port_command(Port, "e", [nosuspend]), attempt(fun() -> port_command(Port, "e", [force]) end),
+    [port_command(Port, "e", [nosuspend]), erlang:send(Port, {self(), {command, "e"}}, [nosuspend]),
+     attempt(fun() -> port_command(Port, "e", [force]) end),
      port_control(Port, $B, ""), next(Port), port_close(Port), next(Port)].
 
 ends() ->
@@ -49,9 +50,12 @@ ends() ->
     Port ! {self(), {command, "ebye"}},
     Port ! {self(), close},
     Messages = [next(Port), next(Port), next(Port)],
+    Parting = open_port({spawn_driver, "linked_drivers parting"}, []),
+    Parting ! {self(), close},
+    LastWords = [next(Parting), next(Parting), next(Parting)],
     Failing = open([]),
     port_command(Failing, "f"),
-    [hd(Messages), lists:sort(tl(Messages)), next(Failing)].
+    [Messages, LastWords, next(Failing)].
 
 unloading() ->
     wait_until(fun() -> erl_ddll:info(?MODULE, port_count) =:= 0 end),

@@ -4,7 +4,17 @@
 
 run() ->
     [stream(), selecting(), turns(), datagrams(), unreachable(), descriptors(),
-     options(), ownership(), refusals(), interfaces(), names()].
+     options(), service_types(), ownership(), refusals(), interfaces(), names()].
+
+service_types() ->
+    {Socket, _} = bound(dgram),
+    Values = [0, 6, lowdelay, le, default, #{precedence => 0, tos => 5}, #{tos => mincost}],
+    Set = [{socket:setopt(Socket, {ip, tos}, Value), socket:getopt(Socket, {ip, tos})} || Value <- Values],
+    {Set, watches_owner(Socket, 1000), socket:close(Socket)}.
+
+watches_owner({'$socket', Reference} = Socket, Tries) ->
+    {monitored_by, Watchers} = process_info(self(), monitored_by),
+    lists:member(Reference, Watchers) orelse Tries > 0 andalso receive after 1 -> watches_owner(Socket, Tries - 1) end.
 
 bound(Type) ->
     {ok, Socket} = socket:open(inet, Type),

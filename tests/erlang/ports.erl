@@ -4,7 +4,8 @@
 
 run() ->
     Trapped = process_flag(trap_exit, true),
-    Results = [outputs(), executables(), echoes(), failures(), operations(), backlog(), leftovers(), commands()],
+    Results = [outputs(), executables(), echoes(), failures(), operations(), backlog(), leftovers(), commands(),
+               flow_control(), broken_pipe()],
     process_flag(trap_exit, Trapped),
     Results.
 
@@ -112,3 +113,23 @@ eventually(Fun, Tries) ->
 
 attempt(Fun) ->
     try Fun() catch Class:Reason -> {Class, Reason} end.
+
+%% A busy port suspends who sends it messages, and `kill` ends it with its queue unwritten.
+flow_control() ->
+    Port = open_port({spawn, "sleep 1"}, [out]),
+    Owner = self(),
+    Block = binary:copy(<<0>>, 1 bsl 16),
+    Sender = spawn(fun Send() -> Port ! {Owner, {command, Block}}, erlang:port_info(Port, id) =:= undefined orelse Send() end),
+    Monitor = monitor(process, Sender),
+    Wait = fun Wait() ->
+        case process_info(Sender, status) of
+            {status, Status} when Status =/= suspended -> receive after 1 -> Wait() end;
+            Final -> Final
+        end
+    end,
+    Held = Wait(),
+    exit(Port, kill),
+    {Held, receive {'EXIT', Port, Reason} -> Reason end, receive {'DOWN', Monitor, _, _, Why} -> Why end}.
+
+broken_pipe() ->
+    os:cmd("kill -PIPE $$; echo survived").

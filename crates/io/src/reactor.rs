@@ -5,8 +5,8 @@
 //! every event is only a reason to try again.
 
 use crate::posix::{Errno, Posix};
-use parking_lot::{Mutex, RwLock};
-use purlin_runtime::{Node, Poller, clock};
+use parking_lot::Mutex;
+use purlin_runtime::{Node, Poller, clock, read_mostly};
 use rustix::event::epoll::{self, CreateFlags, EventData};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::time::{
@@ -41,7 +41,7 @@ struct Reactor {
     epoll: OwnedFd,
     wakeup: OwnedFd,
     timer: OwnedFd,
-    sources: RwLock<Vec<Option<Arc<dyn Source>>>>,
+    sources: read_mostly::Lock<Vec<Option<Arc<dyn Source>>>>,
     /// Monotonic nanoseconds and descriptor numbers. The timer is set for the first, or earlier.
     alarms: Mutex<BTreeSet<(i64, usize)>>,
 }

@@ -61,13 +61,24 @@ impl Binary {
     }
 }
 
-/// The bytes, made to last as long as the environment's terms.
-fn lasting<'e>(env: Option<&'e Env>, bytes: Cow<'e, [u8]>) -> Option<Binary> {
-    let binary = Binary::borrowed(&bytes);
-    if let Cow::Owned(copy) = bytes {
-        env?.keep(copy);
-    }
-    Some(binary)
+/// Shows a binary in place if it starts at a byte, as nearly all do.
+#[inline(always)]
+fn in_place(term: CTerm) -> Option<Binary> {
+    let (bytes, offset) = term.get().as_binary()?.storage();
+    (offset == 0).then(|| Binary::borrowed(bytes))
+}
+
+/// Shows iodata as one binary, which lasts as long as the environment's terms.
+#[inline(never)]
+fn flattened(env: Option<&Env>, data: Term, binary: Out<Binary>) -> c_int {
+    let lasting = |bytes: Cow<[u8]>| {
+        let binary = Binary::borrowed(&bytes);
+        if let Cow::Owned(copy) = bytes {
+            env?.keep_bytes(copy);
+        }
+        Some(binary)
+    };
+    binary.give(iodata::to_bytes(data).ok().and_then(lasting))
 }
 
 /// The bytes of a binary that is known to be aligned.
@@ -77,12 +88,18 @@ pub fn bytes_of(binary: Term<'_>) -> &[u8] {
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_inspect_binary(env: Option<&Env>, term: CTerm, binary: Out<Binary>) -> c_int {
-    binary.give(term.get().as_bytes().and_then(|bytes| lasting(env, bytes)))
+    match in_place(term) {
+        None if term.get().as_binary().is_some() => flattened(env, term.get(), binary),
+        shown => binary.give(shown),
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_inspect_iolist_as_binary(env: Option<&Env>, term: CTerm, binary: Out<Binary>) -> c_int {
-    binary.give(iodata::to_bytes(term.get()).ok().and_then(|bytes| lasting(env, bytes)))
+    match in_place(term) {
+        None => flattened(env, term.get(), binary),
+        shown => binary.give(shown),
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -120,7 +137,7 @@ extern "C" fn enif_make_binary(env: &Env, binary: &mut Binary) -> CTerm {
         Some(bytes) => {
             // The library may go on reading the bytes where they were.
             let term = heap.binary(&bytes);
-            env.keep(bytes);
+            env.keep_bytes(bytes);
             term
         }
     };

@@ -10,6 +10,7 @@ use purlin_runtime::Context;
 use purlin_runtime::code::{Foreign, ForeignCall, Mfa};
 use purlin_term::{Atom, Error, Heap, Result, Term, atom};
 use std::ffi::{c_int, c_uint};
+use std::mem::{ManuallyDrop, MaybeUninit};
 
 const FEW_ARGUMENTS: usize = 8;
 pub const REDUCTIONS_PER_PERCENT: usize = 40;
@@ -38,13 +39,17 @@ impl Function {
     fn enter(&self, env: &Env, arguments: &[Term]) -> CTerm {
         let _running = self.library.delay_halt();
         let count = arguments.len() as c_int;
-        let mut few = [CTerm::NONE; FEW_ARGUMENTS];
-        if arguments.len() > few.len() {
+        if arguments.len() > FEW_ARGUMENTS {
             let many: Vec<CTerm> = arguments.iter().map(|&argument| argument.into()).collect();
             return (self.body)(env, count, many.as_ptr());
         }
-        few.iter_mut().zip(arguments).for_each(|(place, &argument)| *place = argument.into());
-        (self.body)(env, count, few.as_ptr())
+        let mut few = [MaybeUninit::<CTerm>::uninit(); FEW_ARGUMENTS];
+        // One word at a time: a wider load would wait for the stores that have just saved the registers.
+        for (at, argument) in arguments.iter().enumerate() {
+            // SAFETY: it is a reference.
+            few[at].write(unsafe { std::ptr::read_volatile(argument) }.into());
+        }
+        (self.body)(env, count, few.as_ptr().cast())
     }
 
     /// The call makes its terms apart from the process, which can then be inspected meanwhile.
@@ -87,8 +92,10 @@ impl Function {
         }
         ThreadKind::Scheduler.assume();
         cx.node().guard_polling();
-        let env = Env::bound(cx, self.library);
-        conclude(cx, &env, self.enter(&env, arguments), &entry)
+        let mut env = ManuallyDrop::new(Env::bound(cx, self.library));
+        let outcome = conclude(cx, &env, self.enter(&env, arguments), &entry);
+        env.release();
+        outcome
     }
 }
 

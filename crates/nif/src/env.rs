@@ -29,6 +29,8 @@ pub struct Env<'e> {
     pub next: Cell<Option<(&'static Foreign, CTerm)>>,
     /// What the library may point into for as long as the environment's terms last.
     kept: OnceLock<Box<Kept>>,
+    /// The latest such bytes of a call. Most have no others, and so take no lock and no box.
+    bytes: Cell<Option<Vec<u8>>>,
 }
 
 /// It has locks, because several threads may read the terms of an independent environment at once.
@@ -57,6 +59,7 @@ impl<'e> Env<'e> {
             exception: Cell::new(None),
             next: Cell::new(None),
             kept: OnceLock::new(),
+            bytes: Cell::new(None),
         }
     }
 
@@ -88,8 +91,25 @@ impl<'e> Env<'e> {
         self.heap().term(value).into()
     }
 
+    /// Does what dropping it would, with no call if it has kept nothing.
+    #[inline(always)]
+    pub fn release(&mut self) {
+        if self.bytes.get_mut().is_some() {
+            self.bytes.take();
+        }
+        if self.kept.get_mut().is_some() {
+            self.kept.take();
+        }
+    }
+
     pub fn keep(&self, value: impl Any) {
         self.kept().values.lock().push(Box::new(value));
+    }
+
+    #[inline]
+    pub fn keep_bytes(&self, bytes: Vec<u8>) {
+        let other = if self.is_independent() { Some(bytes) } else { self.bytes.replace(Some(bytes)) };
+        other.into_iter().for_each(|bytes| self.keep(bytes));
     }
 
     pub fn kept(&self) -> &Kept {

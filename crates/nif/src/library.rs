@@ -117,6 +117,7 @@ fn checked(result: *mut c_void) -> Result<*mut c_void, String> {
 
 impl Drop for SharedObject {
     fn drop(&mut self) {
+        node().keep_threads();
         // SAFETY: nothing that points into the object is used any more.
         unsafe { libc::dlclose(self.0) };
     }

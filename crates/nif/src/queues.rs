@@ -126,11 +126,10 @@ impl<C> Spans<C> {
         (contiguous(&mut self.spans), contiguous(&mut self.chunks))
     }
 
-    /// The spans as C takes them: null if there are none.
-    pub fn peek(&mut self, count: Out<c_int>) -> *const iovec {
+    /// The spans as C takes them, with their number: null if there are none.
+    pub fn peek(&mut self) -> (*const iovec, c_int) {
         let (spans, _) = self.as_slices();
-        count.set(spans.len() as c_int);
-        if spans.is_empty() { std::ptr::null() } else { spans.as_ptr() }
+        (if spans.is_empty() { std::ptr::null() } else { spans.as_ptr() }, spans.len() as c_int)
     }
 }
 
@@ -235,7 +234,9 @@ extern "C" fn enif_ioq_deq(queue: &mut Queue, count: usize, size: Out<usize>) ->
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_ioq_peek(queue: &mut Queue, count: Out<c_int>) -> *const iovec {
-    queue.peek(count)
+    let (spans, len) = queue.peek();
+    count.set(len);
+    spans
 }
 
 #[unsafe(no_mangle)]

@@ -5,6 +5,7 @@ use crate::env::Env;
 use purlin_term::{Atom, Term};
 use smallvec::SmallVec;
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ffi::{c_int, c_uint};
 
 /// An `ErlNifCharEncoding`.
@@ -14,6 +15,12 @@ pub const LATIN1: Encoding = 1;
 const UTF8: Encoding = 2;
 /// The slots of a distribution connection's atom cache that BEAM uses.
 const ATOM_CACHE_SLOTS: c_uint = 2039;
+const RECENT_ATOMS: usize = 127;
+
+thread_local! {
+    static RECENT: [Cell<(&'static [u8], CTerm)>; RECENT_ATOMS] =
+        const { [const { Cell::new((&[], CTerm::NONE)) }; RECENT_ATOMS] };
+}
 
 fn decode(bytes: &[u8], encoding: Encoding) -> Option<Cow<'_, str>> {
     match encoding {
@@ -52,8 +59,18 @@ pub fn existing_atom(name: &[u8], encoding: Encoding) -> Option<Atom> {
 }
 
 fn make_atom(env: Option<&Env>, name: &[u8]) -> CTerm {
-    let atom = new_atom(name, LATIN1).map(|atom| Term::from(atom).into());
-    atom.or_else(|| env.map(Env::badarg)).unwrap_or(CTerm::NONE)
+    // Most names are constants, so the address is a good guess at the atom, and saves hashing the name.
+    let slot = name.as_ptr().addr() % RECENT_ATOMS;
+    let (known, atom) = RECENT.with(|recent| recent[slot].get());
+    if known.len() == name.len() && !name.is_empty() && (0..name.len()).all(|at| known[at] == name[at]) {
+        return atom;
+    }
+    let Some(atom) = new_atom(name, LATIN1) else { return env.map_or(CTerm::NONE, Env::badarg) };
+    let term = Term::from(atom).into();
+    if name.is_ascii() {
+        RECENT.with(|recent| recent[slot].set((atom.name().as_bytes(), term)));
+    }
+    term
 }
 
 fn make_string(env: &Env, bytes: &[u8], encoding: Encoding) -> CTerm {

@@ -37,7 +37,7 @@ fn copy_for(env: Option<&Env>, elements: &[Term]) -> *const CTerm {
     match env {
         Some(env) if elements.len() <= SMALL_TUPLE && !env.is_independent() => {
             let fill = |words: &mut [u64]| {
-                words.iter_mut().zip(converted(elements)).for_each(|(word, element)| *word = element.bits());
+                words.iter_mut().enumerate().for_each(|(at, word)| *word = CTerm::from(elements[at]).bits());
             };
             env.heap().scratch(elements.len(), fill).as_ptr().cast()
         }
@@ -64,7 +64,7 @@ extern "C" fn enif_get_tuple(
 
 pub fn tuple_of(env: &Env, elements: &[CTerm]) -> CTerm {
     let mut tuple = env.heap().draft_tuple(elements.len(), Term::NIL);
-    tuple.iter_mut().zip(elements).for_each(|(place, element)| *place = element.get());
+    tuple.iter_mut().enumerate().for_each(|(at, place)| *place = elements[at].get());
     tuple.finish().into()
 }
 

@@ -35,6 +35,8 @@ pub struct Release {
     pub named_socket_levels: bool,
     /// `socket:recv` is given what has come so far when it must wait. Otherwise that stays in the socket.
     pub hands_over_partial_reads: bool,
+    /// `socket` shows the TOS octet as a map of its readings, and takes DSCP names for it.
+    pub describes_service_types: bool,
     /// The default of the `buffer` option of `inet`.
     pub inet_buffer: u32,
     /// An ETS table may have an heir that gets no message.
@@ -61,6 +63,7 @@ pub const OTP_27: Release = Release {
     lists_embedded_libraries: false,
     named_socket_levels: false,
     hands_over_partial_reads: false,
+    describes_service_types: false,
     inet_buffer: 1460,
     silent_heirs: false,
     blames_ets_default: false,
@@ -93,6 +96,7 @@ pub const OTP_29: Release = Release {
     max_opcode: 191,
     type_versions: 3..=4,
     checksums_debug_info: true,
+    describes_service_types: true,
     blames_ets_default: true,
     maps_list_forwards: true,
     native_records: true,

@@ -2,9 +2,9 @@
 
 use crate::process::{Peer, Signals, with_scratch};
 use crate::sync::{Guard, Lock};
-use crate::{Context, Node, Subnode};
+use crate::{Context, Node, Subnode, read_mostly};
 use hashbrown::HashMap;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use purlin_term::{Atom, Error, Heap, Pid, PortId, Result, Term, atom, iodata};
 use std::any::Any;
 use std::sync::Arc;
@@ -42,7 +42,7 @@ pub struct Port {
     driver: Box<dyn Driver>,
 }
 
-type Shard = RwLock<HashMap<PortId, Arc<Port>>>;
+type Shard = read_mostly::Lock<HashMap<PortId, Arc<Port>>>;
 
 pub(crate) struct Ports {
     shards: [Shard; SHARDS],
@@ -205,24 +205,22 @@ impl Port {
             _ => return Err(Error::Badarg),
         };
         let port = self.clone();
-        let answer = if heir.is_some() { atom!(connected) } else { atom!(closed) };
-        let action = move || {
-            let request = if heir.is_some() { atom!(connect) } else { atom!(close) };
-            port.trace_request(
-                sender,
-                request,
-                |_| heir.map(Term::from),
-                || {
-                    heir.inspect(|&heir| port.set_connected(heir));
-                    with_scratch(|heap| port.send_to(owner, heap.term((port.id, answer))));
-                    if heir.is_none() {
-                        port.exit(atom!(normal).into());
-                    }
-                },
-            );
-        };
-        self.driver.after_commands(sender, Box::new(action));
+        self.driver.after_commands(sender, Box::new(move || port.connect_or_close(sender, owner, heir)));
         Ok(())
+    }
+
+    fn connect_or_close(self: Arc<Self>, sender: Pid, owner: Pid, heir: Option<Pid>) {
+        if !self.is_open() {
+            return;
+        }
+        let (request, answer) =
+            if heir.is_some() { (atom!(connect), atom!(connected)) } else { (atom!(close), atom!(closed)) };
+        let work = || heir.map_or_else(|| self.exit(atom!(normal).into()), |heir| self.set_connected(heir));
+        self.trace_request(sender, request, |_| heir.map(Term::from), work);
+        // The answer follows whatever the driver sends as it stops.
+        let port = self.clone();
+        let reply = move || with_scratch(|heap| port.reply(owner, heap.term((port.id, answer))));
+        self.driver.after_commands(sender, Box::new(reply));
     }
 }
 
@@ -234,8 +232,10 @@ impl Node {
 
     /// The open ports, oldest first.
     pub fn ports(&self) -> Vec<Arc<Port>> {
-        let mut ports = Vec::new();
-        self.ports.shards.iter().for_each(|shard| ports.extend(shard.read().values().cloned()));
+        // All the locks are held together, so that the list is true of one moment.
+        let shards = self.ports.shards.each_ref().map(Shard::read);
+        let mut ports: Vec<_> = shards.iter().flat_map(|shard| shard.values().cloned()).collect();
+        drop(shards);
         ports.sort_unstable_by_key(|port| port.id);
         ports
     }
@@ -278,17 +278,32 @@ impl Node {
     }
 }
 
+fn is_command(message: Term) -> bool {
+    message.decode::<(Pid, (Atom, Term))>().is_ok_and(|(_, (tag, _))| tag == atom!(command))
+}
+
 impl Context {
     /// Opens a port that the running process owns and is linked to.
     pub fn open_port(&self, driver: impl Driver) -> Result<Arc<Port>> {
         self.node().open_port(self.subnode(), self.pid(), driver)
     }
 
+    /// Whether this is data for a port that is busy.
+    pub(crate) fn would_wait_for_port(&self, destination: Term, message: Term) -> bool {
+        if !is_command(message) {
+            return false;
+        }
+        let named = destination.as_atom().and_then(|name| self.subnode().whereis(name));
+        let port =
+            named.map_or(destination, |peer| peer.term()).as_port().and_then(|id| self.node().port(id));
+        port.is_some_and(|port| port.is_busy())
+    }
+
     /// A message that breaks the protocol sends the exit signal `badsig` to the port's owner.
     pub(crate) fn send_to_port(&self, id: PortId, message: Term) {
         let node = self.node();
         if let Some(port) = node.port(id).filter(|_| self.process().is_alive()) {
-            let was_busy = port.is_busy();
+            let was_busy = port.is_busy() && is_command(message);
             if port.serve(self.pid(), message).is_err() {
                 node.exit_signal(id.into(), port.connected().into(), atom!(badsig).into());
             } else if was_busy {

@@ -1,11 +1,12 @@
 //! Control messages as the maps of the `socket` module.
 
-use super::names::{LEVELS, Names, SERVICE_TYPES};
-use super::{field, record, sockaddr};
+use super::names::{LEVELS, Names};
+use super::{field, record, service_type, sockaddr};
 use crate::address::{Address, ip_term};
 use crate::posix::{Errno, error_name};
 use crate::sys::net;
 use libc::{IPPROTO_IP as IP, IPPROTO_IPV6 as IPV6, SOL_SOCKET as SOCKET};
+use purlin_runtime::Context;
 use purlin_term::{Atom, Heap, Term, atom};
 
 const KINDS: [(i32, i32, &str); 12] = [
@@ -52,35 +53,34 @@ const ICMP6_CODES: Names = Names(&[
     ("reject_route", 6),
 ]);
 
-pub fn encode<'p>(heap: &'p Heap, ancillary: &[u8]) -> Term<'p> {
-    heap.list(net::ancillary_items(ancillary).map(|(level, kind, data)| {
+pub fn encode<'p>(cx: &'p Context, ancillary: &[u8]) -> Term<'p> {
+    cx.list(net::ancillary_items(ancillary).map(|(level, kind, data)| {
         let name = KINDS.iter().find(|entry| (entry.0, entry.1) == (level, kind)).map(|entry| entry.2);
-        let kind = name.map_or(heap.term(kind), |name| Atom::builtin(name).into());
-        let value = name.and_then(|name| Some(("value", value(heap, level, name, data)?)));
+        let kind = name.map_or(cx.term(kind), |name| Atom::builtin(name).into());
+        let value = name.and_then(|name| Some(("value", value(cx, level, name, data)?)));
         record(
-            heap,
-            [("level", LEVELS.term(level)), ("type", kind), ("data", heap.binary(data))]
+            cx,
+            [("level", LEVELS.term(level)), ("type", kind), ("data", cx.binary(data))]
                 .into_iter()
                 .chain(value),
         )
     }))
 }
 
-fn value<'p>(heap: &'p Heap, level: i32, name: &str, data: &[u8]) -> Option<Term<'p>> {
-    let int = |at| Some(heap.term(net::native_int(data.get(at..)?)));
-    let long = |at| Some(heap.term(i64::from_ne_bytes(*data.get(at..)?.first_chunk()?)));
-    let ipv4 = |at| Some(ip_term(heap, (*data.get(at..)?.first_chunk::<4>()?).into()));
+fn value<'p>(cx: &'p Context, level: i32, name: &str, data: &[u8]) -> Option<Term<'p>> {
+    let int = |at| Some(cx.term(net::native_int(data.get(at..)?)));
+    let long = |at| Some(cx.term(i64::from_ne_bytes(*data.get(at..)?.first_chunk()?)));
+    let ipv4 = |at| Some(ip_term(cx, (*data.get(at..)?.first_chunk::<4>()?).into()));
     Some(match (level, name) {
-        (_, "tos") => SERVICE_TYPES.term(net::native_int(data)),
+        (_, "tos") => service_type::encode(cx, net::native_int(data)),
         (_, "ttl" | "hoplimit" | "tclass") => int(0)?,
-        (_, "timestamp") => record(heap, [("sec", long(0)?), ("usec", long(8)?)]),
-        (_, "origdstaddr") => sockaddr::encode(heap, &Address::new(libc::AF_INET, &[data.get(2..)?])?),
-        (IP, "pktinfo") => record(heap, [("ifindex", int(0)?), ("spec_dst", ipv4(4)?), ("addr", ipv4(8)?)]),
-        (_, "pktinfo") => record(
-            heap,
-            [("addr", ip_term(heap, (*data.first_chunk::<16>()?).into())), ("ifindex", int(16)?)],
-        ),
-        (_, "recverr") => extended_error(heap, data)?,
+        (_, "timestamp") => record(cx, [("sec", long(0)?), ("usec", long(8)?)]),
+        (_, "origdstaddr") => sockaddr::encode(cx, &Address::new(libc::AF_INET, &[data.get(2..)?])?),
+        (IP, "pktinfo") => record(cx, [("ifindex", int(0)?), ("spec_dst", ipv4(4)?), ("addr", ipv4(8)?)]),
+        (_, "pktinfo") => {
+            record(cx, [("addr", ip_term(cx, (*data.first_chunk::<16>()?).into())), ("ifindex", int(16)?)])
+        }
+        (_, "recverr") => extended_error(cx, data)?,
         _ => return None,
     })
 }
@@ -112,7 +112,7 @@ fn extended_error<'p>(heap: &'p Heap, data: &[u8]) -> Option<Term<'p>> {
     Some(record(heap, fields))
 }
 
-pub fn decode(items: Term) -> Option<Vec<u8>> {
+pub fn decode(cx: &Context, items: Term) -> Option<Vec<u8>> {
     let mut ancillary = Vec::new();
     for item in items.as_list()? {
         let item = item.as_map()?;
@@ -126,7 +126,7 @@ pub fn decode(items: Term) -> Option<Vec<u8>> {
                 &mut ancillary,
                 level,
                 kind,
-                &SERVICE_TYPES.number(content)?.to_ne_bytes(),
+                &service_type::decode(cx, content)?.to_ne_bytes(),
             ),
         }
     }

@@ -13,8 +13,10 @@ mod names;
 mod net;
 mod options;
 mod own_options;
+mod receive;
+mod send;
+mod service_type;
 mod sockaddr;
-mod transfer;
 
 use crate::posix::{Errno, Posix, error_name};
 use crate::reactor::{Events, INPUT, OUTPUT, Polled, Source, TROUBLE};
@@ -25,6 +27,9 @@ use purlin_runtime::{Context, Node, Owned, Stored, Subnode};
 use purlin_term::{Atom, Error, Handle, Heap, IntoTerm, Map, Pid, Resource, Term, atom};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+
+/// What a system call counts for in a time slice.
+const CALL_REDUCTIONS: usize = 50;
 
 pub struct Socket {
     node: &'static Node,
@@ -180,5 +185,9 @@ impl Owned for Watched {
                 socket.leave(Direction::Out, pid);
             }
         });
+    }
+
+    fn watcher<'p>(&self, heap: &'p Heap) -> Option<Term<'p>> {
+        Some(heap.term(self.0.clone()))
     }
 }

@@ -1,7 +1,9 @@
 //! The options of the OS.
 
-use super::names::{FAMILIES, KINDS, LEVELS, MTU_DISCOVERY, Names, SERVICE_TYPES};
-use super::{Attempt, Failure, Socket, ancillary, field, ok, record, sockaddr, text, with_open};
+use super::names::{FAMILIES, KINDS, LEVELS, MTU_DISCOVERY, Names};
+use super::{
+    Attempt, Failure, Socket, ancillary, field, ok, record, service_type, sockaddr, text, with_open,
+};
 use crate::address::ip_term;
 use crate::sys::net;
 use purlin_runtime::{Context, bif};
@@ -16,6 +18,7 @@ enum Form {
     Bool,
     Int,
     Named(&'static Names),
+    ServiceType,
     Linger,
     Text,
     Ipv4,
@@ -59,7 +62,7 @@ const OPTIONS: &[(i32, &[Entry])] = {
                 "recvtos" IP_RECVTOS  "recvttl" IP_RECVTTL  "retopts" IP_RETOPTS  "transparent" IP_TRANSPARENT;
             Int => "minttl" IP_MINTTL  "mtu" IP_MTU  "multicast_ttl" IP_MULTICAST_TTL
                 "router_alert" IP_ROUTER_ALERT  "ttl" IP_TTL;
-            Named(&SERVICE_TYPES) => "tos" IP_TOS;
+            ServiceType => "tos" IP_TOS;
             Named(&MTU_DISCOVERY) => "mtu_discover" IP_MTU_DISCOVER;
             Ipv4 => "multicast_if" IP_MULTICAST_IF;
             MEMBER => "add_membership" IP_ADD_MEMBERSHIP  "drop_membership" IP_DROP_MEMBERSHIP;
@@ -111,22 +114,25 @@ fn level_number(level: Term) -> Attempt<i32> {
 }
 
 impl Form {
-    fn decode(self, value: Term) -> Option<Vec<u8>> {
+    fn decode(self, cx: &Context, value: Term) -> Option<Vec<u8>> {
         let int = |number: i32| number.to_ne_bytes().to_vec();
         let get = |name| field(value.as_map()?, name);
         Some(match self {
             Form::Bool => int(value.as_bool()?.into()),
             Form::Int => int(value.decode().ok()?),
             Form::Named(names) => int(names.number(value)?),
+            Form::ServiceType => int(service_type::decode(cx, value)?),
             Form::Linger if value == atom!(abort) => [int(1), int(0)].concat(),
-            Form::Linger => [Form::Bool.decode(get("onoff")?)?, Form::Int.decode(get("linger")?)?].concat(),
+            Form::Linger => {
+                [Form::Bool.decode(cx, get("onoff")?)?, Form::Int.decode(cx, get("linger")?)?].concat()
+            }
             Form::Text => value.decode().ok()?,
             Form::Ipv4 => sockaddr::ipv4(value)?.octets().into(),
             Form::Group(keys) => {
-                keys.iter().map(|key| Form::Ipv4.decode(get(key)?)).collect::<Option<Vec<_>>>()?.concat()
+                keys.iter().map(|key| Form::Ipv4.decode(cx, get(key)?)).collect::<Option<Vec<_>>>()?.concat()
             }
             Form::GroupV6 => {
-                [sockaddr::ipv6(get("multiaddr")?)?.octets().into(), Form::Int.decode(get("interface")?)?]
+                [sockaddr::ipv6(get("multiaddr")?)?.octets().into(), Form::Int.decode(cx, get("interface")?)?]
                     .concat()
             }
             Form::Ancillary => return None,
@@ -136,26 +142,27 @@ impl Form {
     /// The room that a value takes, if it can be read.
     fn size(self) -> Option<usize> {
         match self {
-            Form::Bool | Form::Int | Form::Named(_) | Form::Ipv4 => Some(4),
+            Form::Bool | Form::Int | Form::Named(_) | Form::ServiceType | Form::Ipv4 => Some(4),
             Form::Linger => Some(8),
             Form::Text | Form::Ancillary => Some(256),
             Form::Group(_) | Form::GroupV6 => None,
         }
     }
 
-    fn encode<'p>(self, heap: &'p Heap, bytes: &[u8]) -> Term<'p> {
+    fn encode<'p>(self, cx: &'p Context, bytes: &[u8]) -> Term<'p> {
         let int = net::native_int(bytes);
         match self {
             Form::Bool => (int != 0).into(),
             Form::Named(names) => names.term(int),
+            Form::ServiceType => service_type::encode(cx, int),
             Form::Linger => {
-                let seconds = Form::Int.encode(heap, bytes.get(4..).unwrap_or_default());
-                record(heap, [("onoff", (int != 0).into()), ("linger", seconds)])
+                let seconds = Form::Int.encode(cx, bytes.get(4..).unwrap_or_default());
+                record(cx, [("onoff", (int != 0).into()), ("linger", seconds)])
             }
-            Form::Text => text(heap, bytes),
-            Form::Ipv4 => ip_term(heap, int.to_ne_bytes().into()),
-            Form::Ancillary => ancillary::encode(heap, bytes),
-            Form::Int | Form::Group(_) | Form::GroupV6 => heap.term(int),
+            Form::Text => text(cx, bytes),
+            Form::Ipv4 => ip_term(cx, int.to_ne_bytes().into()),
+            Form::Ancillary => ancillary::encode(cx, bytes),
+            Form::Int | Form::Group(_) | Form::GroupV6 => cx.term(int),
         }
     }
 }
@@ -175,12 +182,12 @@ fn set<'p>(
         }
         let level = level_number(level)?;
         let bytes = match is_native {
-            0 => form_of(level, option)?.decode(value),
+            0 => form_of(level, option)?.decode(cx, value),
             _ => value
                 .as_bytes()
                 .map(Vec::from)
-                .or_else(|| Form::Bool.decode(value))
-                .or_else(|| Form::Int.decode(value)),
+                .or_else(|| Form::Bool.decode(cx, value))
+                .or_else(|| Form::Int.decode(cx, value)),
         };
         net::set_option(socket.fd()?, level, option, &bytes.ok_or(Failure::Invalid(atom!(value)))?)?;
         Ok(Term::OK)

@@ -17,6 +17,7 @@ const ANCILLARY_WRITE_SIZE: i32 = 1007;
 const DESCRIPTOR: i32 = 1008;
 const META: i32 = 1009;
 const USE_REGISTRY: i32 = 1010;
+const SELECT_READ: i32 = 1011;
 const FAMILY: i32 = 1999;
 
 const DEFAULT_READ_SIZE: u32 = 8192;
@@ -26,6 +27,8 @@ const DEFAULT_ANCILLARY_SIZE: usize = 1024;
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub uses_registry: bool,
+    /// A receive that succeeds also asks for the next `select` message.
+    pub selects_after_reading: bool,
     /// A `recv` of no fixed length takes at most this many buffers, of this size. Zero counts as one.
     read_buffers: (u16, u32),
     /// For receiving, and for sending.
@@ -40,6 +43,7 @@ impl Settings {
         let flag = |name| field(options, name).and_then(Term::as_bool);
         Settings {
             uses_registry: flag("use_registry").unwrap_or(globals.uses_registry.load(Relaxed)),
+            selects_after_reading: false,
             read_buffers: (0, DEFAULT_READ_SIZE),
             ancillary_sizes: [DEFAULT_ANCILLARY_SIZE; 2],
             debugs: flag("debug").unwrap_or(globals.debugs_sockets.load(Relaxed)),
@@ -66,6 +70,7 @@ impl Locked<'_> {
                 return value.as_pid().filter(|&heir| self.give_to(heir)).map(drop).ok_or_else(bad_value);
             }
             META => self.state.meta = Stored::new(value),
+            SELECT_READ => settings.selects_after_reading = value.as_bool().ok_or_else(bad_value)?,
             DEBUG => settings.debugs = value.as_bool().ok_or_else(bad_value)?,
             REPORT_WRAPS => settings.reports_wraps = value.as_bool().ok_or_else(bad_value)?,
             USE_REGISTRY => {
@@ -92,6 +97,7 @@ impl Locked<'_> {
         Ok(match (option, settings.read_buffers, self.socket.origin) {
             (OWNER, ..) => self.state.owner.into(),
             (META, ..) => self.state.meta.copy_to(heap),
+            (SELECT_READ, ..) => settings.selects_after_reading.into(),
             (DEBUG, ..) => settings.debugs.into(),
             (REPORT_WRAPS, ..) => settings.reports_wraps.into(),
             (USE_REGISTRY, ..) => settings.uses_registry.into(),

@@ -7,7 +7,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-/// A program to run in a session of its own, with no signal blocked.
+/// A program to run in a session of its own, with no signal blocked. As on stock OTP, it ignores SIGPIPE.
 pub struct Program<'a> {
     pub path: &'a CStr,
     pub arguments: &'a [CString],
@@ -29,8 +29,7 @@ impl Program<'_> {
     /// Returns once the program runs, or could not be started.
     pub fn spawn(&self) -> Posix<Pid> {
         let (arguments, environment) = (pointers(self.arguments), pointers(self.environment));
-        let flags =
-            libc::POSIX_SPAWN_SETSID as c_int | libc::POSIX_SPAWN_SETSIGMASK | libc::POSIX_SPAWN_SETSIGDEF;
+        let flags = libc::POSIX_SPAWN_SETSID as c_int | libc::POSIX_SPAWN_SETSIGMASK;
         let (mut actions, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         let (actions, attributes) = (actions.as_mut_ptr(), attributes.as_mut_ptr());
         let mut pid = 0;
@@ -42,7 +41,6 @@ impl Program<'_> {
             let mut start = || {
                 check(libc::posix_spawnattr_setflags(attributes, flags as _))?;
                 check(libc::posix_spawnattr_setsigmask(attributes, &set_of([])))?;
-                check(libc::posix_spawnattr_setsigdefault(attributes, &set_of([libc::SIGPIPE])))?;
                 for (fd, number) in self.descriptors {
                     check(libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), *number))?;
                 }

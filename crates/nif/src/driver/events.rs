@@ -131,10 +131,11 @@ extern "C" fn driver_select(port: &Instance, event: Event, mode: c_int, is_on: c
         let mut asked = directions.filter(|direction| mode & direction != 0);
         return status(asked.all(|direction| port.watch(event, direction).is_some()));
     }
-    for direction in directions.filter(|direction| mode & (direction | USE) != 0) {
+    let is_released = mode & (USE | NO_CALLBACK) == USE;
+    for direction in directions.filter(|direction| is_released || mode & direction != 0) {
         port.state.lock().events.watches.remove(&(event, direction));
     }
-    if let Some(stop) = port.entry().stop_select.filter(|_| mode & (USE | NO_CALLBACK) == USE) {
+    if let Some(stop) = port.entry().stop_select.filter(|_| is_released) {
         stop(event, std::ptr::null_mut());
     }
     0

@@ -14,6 +14,7 @@ use purlin_io::linked::{self, Framing, Settings, Splitter};
 use purlin_runtime::{Context, Port, Subnode};
 use purlin_term::{Atom, Pid, PortId, Reference, Term, atom};
 use rustix::io::Errno;
+use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_int};
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -26,7 +27,7 @@ pub struct Instance {
     pub settings: Settings,
     /// No callback runs under this lock, and no port or process is ended under it.
     pub state: Mutex<State>,
-    pub queue: Mutex<Queue>,
+    pub queue: Queue,
     /// Present with the `line` option.
     pub lines: Option<Mutex<Splitter>>,
 }
@@ -47,6 +48,8 @@ pub struct State {
     data: Data,
     /// The driver stops as soon as it can, whatever is in its queue.
     is_cut_short: bool,
+    /// The queue was not empty when the port ended.
+    has_waited: bool,
     /// Who waits for `open_port/2` to return.
     opener: Option<(Pid, Reference)>,
     caller: Option<Pid>,
@@ -61,6 +64,9 @@ pub struct State {
     pub events: events::Events,
     pub data_lock: Option<Arc<DataLock>>,
 }
+
+// As on BEAM, `stop` may still send, unless the port has had to wait for its queue.
+thread_local!(static STOPPING: RefCell<Option<Arc<Instance>>> = const { RefCell::new(None) });
 
 /// Serves `open_port/2`, whose caller gets the result as a message.
 pub fn open<'p>(cx: &'p Context, command: CString, settings: Settings) -> Option<Term<'p>> {
@@ -95,7 +101,7 @@ impl Instance {
             code,
             settings,
             state: Mutex::new(State { hold: Some(hold), backlog, ..State::default() }),
-            queue: Mutex::default(),
+            queue: Queue::default(),
             lines: matches!(settings.framing, Framing::Line(_))
                 .then(|| Splitter::new(settings.framing).into()),
         });
@@ -198,7 +204,7 @@ impl Instance {
     fn end_callback(&self) {
         let mut state = self.state.lock();
         state.caller = None;
-        let is_done = state.is_cut_short || (state.phase == Phase::Closing && self.queue.lock().size() == 0);
+        let is_done = state.is_cut_short || (state.phase == Phase::Closing && self.queue.size() == 0);
         drop(state);
         if is_done {
             self.stop();
@@ -224,7 +230,8 @@ impl Instance {
         state.is_cut_short |= before == Phase::Fresh;
         drop(state);
         self.serve_backlog();
-        let has_queue = before == Phase::Running && self.queue.lock().size() > 0;
+        let has_queue = before == Phase::Running && self.queue.size() > 0;
+        self.state.lock().has_waited |= has_queue;
         if let Some(flush) = self.entry().flush.filter(|_| has_queue) {
             self.call_back(None, |data| flush(data));
         }
@@ -238,18 +245,25 @@ impl Instance {
     fn stop(&self) {
         let mut state = self.state.lock();
         let (before, data) = (std::mem::replace(&mut state.phase, Phase::Stopped), state.data);
+        let has_waited = state.has_waited;
         drop(state);
         if before == Phase::Stopped {
             return;
         }
-        self.entry().stop.filter(|_| before != Phase::Fresh).inspect(|stop| stop(data));
+        if let Some(stop) = self.entry().stop.filter(|_| before != Phase::Fresh) {
+            STOPPING.set((!has_waited).then(|| self.shared()));
+            stop(data);
+            STOPPING.set(None);
+        }
         self.answer_opener(self.term());
         let mut state = self.state.lock();
-        let rest = (std::mem::take(&mut state.events), state.data_lock.take(), state.hold.take());
+        let (events, lock, hold) =
+            (std::mem::take(&mut state.events), state.data_lock.take(), state.hold.take());
         drop(state);
+        self.queue.discard(lock.as_deref());
         let this = self.code.ports.lock().remove(&std::ptr::from_ref(self).addr());
         // The hold goes last, and may unload the driver.
-        drop((this, rest));
+        drop((this, events, lock, hold));
     }
 
     /// Ends the port, and stops the driver without a flush.
@@ -266,6 +280,21 @@ impl Instance {
     fn exit_unlinked(&self, reason: Term) -> c_int {
         self.port().inspect(|port| node().unlink(port.connected().into(), port.id().into()));
         self.fail(reason)
+    }
+
+    /// Sends to `to` or else the owner. Nothing means that the port can send no more, and false that
+    /// the receiver is gone.
+    pub fn send(&self, to: Option<Pid>, message: Term) -> Option<bool> {
+        if let Some(port) = self.port() {
+            return Some(port.send_to(to.unwrap_or(port.connected()), message));
+        }
+        let owner = Instance::stopping(self.term())?.owner();
+        Some(node().send(to.or(owner)?, message))
+    }
+
+    /// The instance of this port, if its `stop` is running on this thread and may still send.
+    pub fn stopping(port: Term) -> Option<Arc<Instance>> {
+        STOPPING.with_borrow(|stopping| stopping.clone().filter(|instance| instance.term() == port))
     }
 
     fn owner(&self) -> Option<Pid> {

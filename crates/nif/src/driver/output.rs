@@ -7,18 +7,18 @@ use crate::abi::Array;
 use crate::queues::{bytes_in, span_of};
 use libc::iovec;
 use purlin_io::linked::{self, Frame};
-use purlin_runtime::Port;
+use purlin_runtime::process::with_scratch;
 use purlin_term::{Heap, Term, atom};
 use std::ffi::c_int;
 
 /// Bytes, with the binary that they can be shared from.
 pub type Part<'a> = (iovec, Option<&'a Binary>);
 
-fn send_data(port: &Port, build: impl for<'p> FnOnce(&'p Heap) -> Term<'p>) {
-    port.send_with(|heap| heap.term((port.id(), (atom!(data), build(heap)))));
-}
-
 impl Instance {
+    fn send_data(&self, build: impl for<'p> FnOnce(&'p Heap) -> Term<'p>) -> bool {
+        with_scratch(|heap| self.send(None, heap.term((self.term(), (atom!(data), build(heap)))))).is_some()
+    }
+
     /// The header as a list, and then the parts. In binary mode the last one is the list's tail.
     fn data<'p>(&self, heap: &'p Heap, header: &[u8], parts: &[Part]) -> Term<'p> {
         let body = parts.iter().rev().fold(Term::NIL, |tail, &(span, binary)| {
@@ -32,10 +32,9 @@ impl Instance {
     }
 
     fn deliver(&self, header: &[u8], parts: &[Part]) -> c_int {
-        let Some(port) = self.port() else { return status(!self.has_stopped()) };
-        linked::count_input(&port, header.len() + parts.iter().map(|(span, _)| span.iov_len).sum::<usize>());
-        send_data(&port, |heap| self.data(heap, header, parts));
-        0
+        let size = header.len() + parts.iter().map(|(span, _)| span.iov_len).sum::<usize>();
+        self.port().inspect(|port| linked::count_input(port, size));
+        status(self.send_data(|heap| self.data(heap, header, parts)) || !self.has_stopped())
     }
 
     /// Sends the lines that `bytes` complete, if the port has the `line` option.
@@ -47,7 +46,7 @@ impl Instance {
         lines.split(at_end, |frame| {
             let Frame::Line { text, ended } = frame else { return };
             let tag = if ended { atom!(eol) } else { atom!(noeol) };
-            send_data(&port, |heap| heap.term((tag, self.data(heap, header, &[(span_of(text), None)]))));
+            self.send_data(|heap| heap.term((tag, self.data(heap, header, &[(span_of(text), None)]))));
         });
     }
 }

@@ -11,12 +11,37 @@ use std::ffi::c_int;
 use std::mem::{ManuallyDrop, forget};
 use std::sync::Arc;
 
-pub type Queue = Spans<Option<Binary>>;
+type Binaries = Spans<Option<Binary>>;
 
-/// An `ErlDrvPDL`. The queue is safe without it, but it keeps the port's handle valid.
+/// It is gone once the driver has stopped.
+pub struct Queue(Mutex<Option<Binaries>>);
+
+/// An `ErlDrvPDL`. It keeps the port's handle valid.
 pub struct DataLock {
     lock: Mutex<()>,
     _port: Arc<Instance>,
+}
+
+impl Default for Queue {
+    fn default() -> Queue {
+        Queue(Mutex::new(Some(Binaries::default())))
+    }
+}
+
+impl Queue {
+    fn with<T>(&self, action: impl FnOnce(&mut Binaries) -> T) -> Option<T> {
+        self.0.lock().as_mut().map(action)
+    }
+
+    pub fn size(&self) -> usize {
+        self.with(|queue| queue.size()).unwrap_or(0)
+    }
+
+    /// Waits for any thread that is looking at the queue under `lock`.
+    pub fn discard(&self, lock: Option<&DataLock>) {
+        let _alone = lock.map(|lock| lock.lock.lock());
+        *self.0.lock() = None;
+    }
 }
 
 /// A span with the binary that holds it, which is a copy if there is none yet.
@@ -31,15 +56,15 @@ fn held((span, binary): (iovec, Option<&Binary>)) -> (iovec, Option<Binary>) {
 }
 
 fn append<'a>(port: &Instance, parts: impl IntoIterator<Item = (iovec, Option<&'a Binary>)>) -> c_int {
-    let mut queue = port.queue.lock();
-    parts.into_iter().map(held).for_each(|(span, binary)| queue.push_back(span, binary));
-    0
+    let add = |queue: &mut Binaries| {
+        parts.into_iter().map(held).for_each(|(span, binary)| queue.push_back(span, binary))
+    };
+    status(port.queue.with(add).is_some())
 }
 
 fn prepend<'a>(port: &Instance, parts: impl IntoIterator<Item = (iovec, Option<&'a Binary>)>) -> c_int {
-    let (parts, mut queue) = (Vec::from_iter(parts), port.queue.lock());
-    parts.into_iter().rev().map(held).for_each(|(span, binary)| queue.push_front(span, binary));
-    0
+    let parts = Vec::from_iter(parts).into_iter().rev().map(held);
+    status(port.queue.with(|queue| parts.for_each(|(span, binary)| queue.push_front(span, binary))).is_some())
 }
 
 #[unsafe(no_mangle)]
@@ -54,12 +79,12 @@ extern "C" fn driver_pushq(port: &Instance, bytes: Array<u8>, len: usize) -> c_i
 
 #[unsafe(no_mangle)]
 extern "C" fn driver_enq_bin(port: &Instance, binary: Lent, offset: usize, len: usize) -> c_int {
-    status(binary.part(offset, len).map(|span| append(port, [(span, Some(&*binary))])).is_some())
+    binary.part(offset, len).map_or(-1, |span| append(port, [(span, Some(&*binary))]))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn driver_pushq_bin(port: &Instance, binary: Lent, offset: usize, len: usize) -> c_int {
-    status(binary.part(offset, len).map(|span| prepend(port, [(span, Some(&*binary))])).is_some())
+    binary.part(offset, len).map_or(-1, |span| prepend(port, [(span, Some(&*binary))]))
 }
 
 #[unsafe(no_mangle)]
@@ -74,28 +99,30 @@ extern "C" fn driver_pushqv(port: &Instance, vector: &Vector, skipped: usize) ->
 
 #[unsafe(no_mangle)]
 extern "C" fn driver_deq(port: &Instance, count: usize) -> usize {
-    port.queue.lock().skip(count).unwrap_or(usize::MAX)
+    port.queue.with(|queue| queue.skip(count)).flatten().unwrap_or(usize::MAX)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn driver_sizeq(port: &Instance) -> usize {
-    port.queue.lock().size()
+    port.queue.with(|queue| queue.size()).unwrap_or(usize::MAX)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn driver_peekq(port: &Instance, count: Out<c_int>) -> *const iovec {
-    port.queue.lock().peek(count)
+extern "C" fn driver_peekq(port: &Instance, count: &mut c_int) -> *const iovec {
+    let (spans, len) = port.queue.with(Binaries::peek).unwrap_or((std::ptr::null(), -1));
+    *count = len;
+    spans
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn driver_peekqv(port: &Instance, vector: Out<Vector>) -> usize {
-    let mut queue = port.queue.lock();
-    let size = queue.size();
-    let (spans, binaries) = queue.as_slices();
-    if vector.is_null() {
-        return usize::MAX;
-    }
-    vector.set(Vector::new(spans, binaries, size));
+    let shown = port.queue.with(|queue| {
+        let size = queue.size();
+        let (spans, binaries) = queue.as_slices();
+        Vector::new(spans, binaries, size)
+    });
+    let size = shown.as_ref().filter(|_| !vector.is_null()).map_or(usize::MAX, |shown| shown.size);
+    vector.give(shown);
     size
 }
 

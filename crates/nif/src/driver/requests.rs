@@ -285,7 +285,7 @@ impl Linked for Face {
     }
 
     fn queue_size(&self) -> usize {
-        self.0.queue.lock().size()
+        self.0.queue.size()
     }
 
     fn os_pid(&self) -> Option<i64> {

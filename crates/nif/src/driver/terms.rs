@@ -107,14 +107,18 @@ fn compound<'p>(heap: &'p Heap, kind: usize, parts: &[Term<'p>]) -> Option<Term<
 
 /// Gives 1 if it is sent, 0 if the receiver is gone, and -1 for a bad term or port.
 fn send(port: Term, to: Option<CTerm>, words: &Array<usize>, count: c_int) -> c_int {
-    let Some((port, count)) = port.as_port().and_then(|id| node().port(id)).zip(count.try_into().ok()) else {
-        return -1;
-    };
-    let to = to.map_or(Some(port.connected()), CTerm::pid);
     with_scratch(|heap| {
-        let message = build(heap, Words(words.first(count)));
-        message.map_or(-1, |message| to.is_some_and(|to| port.send_to(to, message)).into())
+        let message = build(heap, Words(words.first(count.try_into().ok()?)))?;
+        let to = match to.map(CTerm::pid) {
+            Some(None) => return Some(false),
+            to => to.flatten(),
+        };
+        match node().port(port.as_port()?) {
+            Some(open) => Some(open.send_to(to.unwrap_or(open.connected()), message)),
+            None => Instance::stopping(port)?.send(to, message),
+        }
     })
+    .map_or(-1, c_int::from)
 }
 
 #[unsafe(no_mangle)]

@@ -159,7 +159,9 @@ pub extern "C" fn call_foreign(cx: &mut Context) -> usize {
     match outcome.map(Term::bits) {
         Ok(result) => {
             cx.registers.general[0] = result;
-            cx.go_on(Resume::Return { registers: 1 })
+            // Not `go_on`: passing it the value through memory costs a quarter of a short call.
+            cx.body_mut().resume = Resume::Return { registers: 1 };
+            if cx.is_interrupted() { cx.pause() } else { cx.proceed(true) }
         }
         Err(error) => {
             cx.body_mut().resume = Resume::Return { registers: 0 };

@@ -111,6 +111,9 @@ impl Context {
 
     /// As `erlang:send/3`.
     pub fn send_with_options(&self, destination: Term, message: Term, options: SendOptions) -> Result<Atom> {
+        if options.no_suspend && self.would_wait_for_port(destination, message) {
+            return Ok(atom!(nosuspend));
+        }
         if self.process().is_watched(Watch::SENDS) {
             self.trace_send(destination, message);
         }

@@ -24,6 +24,7 @@ struct Pool {
     waiting: usize,
     alive: usize,
     started: u64,
+    keeps_threads: bool,
 }
 
 impl Spares {
@@ -47,6 +48,12 @@ impl Node {
         loop {
             thread::park();
         }
+    }
+
+    /// From now on no spare thread ends. That would run the destructors that a library has left for its
+    /// thread-local data, though the library may be gone. BEAM's threads never end, so libraries leave them.
+    pub fn keep_threads(&self) {
+        self.schedulers.spares.pool.lock().keeps_threads = true;
     }
 
     /// Gives a scheduler its first thread, if it has had none.
@@ -81,6 +88,7 @@ impl Node {
         let mut pool = spares.pool.lock();
         pool.waiting += 1;
         spares.vacancy.wait_while_for(&mut pool, |pool| pool.vacant.is_empty(), SPARE_LIFETIME);
+        spares.vacancy.wait_while(&mut pool, |pool| pool.vacant.is_empty() && pool.keeps_threads);
         pool.waiting -= 1;
         let scheduler = pool.vacant.pop();
         pool.alive -= usize::from(scheduler.is_none());

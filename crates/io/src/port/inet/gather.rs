@@ -5,19 +5,23 @@ use purlin_term::iodata::{self, Chunk};
 use purlin_term::{BinaryQueue, Bits, Result, Term};
 use smallvec::SmallVec;
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::io::IoSlice;
 
 /// Up to this size, copying a piece costs less than a slice of its own.
 const LONGEST_COPIED: usize = 512;
 /// Room in front of the data for a packet's length.
 const HEADROOM: usize = 4;
+const LARGEST_SPARE: usize = 256 * 1024;
 
 /// The external form of the term that a sender wants back in its reply.
 pub type Tag = SmallVec<[u8; 48]>;
 
-#[derive(Default)]
+// Lent to the message that is being made, so that a send allocates nothing.
+thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+
 pub struct Message<'p> {
-    copied: SmallVec<[u8; 1024]>,
+    copied: Vec<u8>,
     /// Where the message starts in `copied`.
     start: usize,
     long: SmallVec<[Long<'p>; 4]>,
@@ -32,24 +36,50 @@ struct Long<'p> {
     bits: Option<Bits<'p>>,
 }
 
-impl<'p> Message<'p> {
+impl Default for Message<'_> {
     #[inline]
-    pub fn gather(data: Term<'p>) -> Result<Message<'p>> {
-        let mut message = Message { start: HEADROOM, ..Message::default() };
-        message.copied.extend_from_slice(&[0; HEADROOM]);
-        iodata::for_each(data, |chunk| {
-            match chunk {
-                Chunk::Byte(byte) => message.copied.push(byte),
-                Chunk::Bits(bits) => match bits.bytes() {
-                    Cow::Borrowed(bytes) if bytes.len() > LONGEST_COPIED && message.tag_end().is_some() => {
-                        message.push_long(bytes, Some(bits));
+    fn default() -> Self {
+        Message { copied: SPARE.take(), start: 0, long: SmallVec::new(), long_bytes: 0 }
+    }
+}
+
+impl Drop for Message<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.copied.capacity() <= LARGEST_SPARE {
+            self.copied.clear();
+            SPARE.set(std::mem::take(&mut self.copied));
+        }
+    }
+}
+
+impl<'p> Message<'p> {
+    /// Fills a message that is empty.
+    #[inline]
+    pub fn gather(&mut self, data: Term<'p>) -> Result<()> {
+        self.start = HEADROOM;
+        self.copied.extend_from_slice(&[0; HEADROOM]);
+        iodata::for_each(
+            data,
+            #[inline(always)]
+            |chunk| {
+                match chunk {
+                    Chunk::Byte(byte) => self.copied.push(byte),
+                    Chunk::Bits(bits) if bits.byte_len() <= LONGEST_COPIED => {
+                        bits.append_to(&mut self.copied)
                     }
-                    bytes => message.copied.extend_from_slice(&bytes),
-                },
-            }
-            Ok(())
-        })?;
-        Ok(message)
+                    Chunk::Bits(bits) => self.gather_long(bits),
+                }
+                Ok(())
+            },
+        )
+    }
+
+    fn gather_long(&mut self, bits: Bits<'p>) {
+        match bits.bytes() {
+            Cow::Borrowed(bytes) if self.tag_end().is_some() => self.push_long(bytes, Some(bits)),
+            bytes => self.copied.extend_from_slice(&bytes),
+        }
     }
 
     fn push_long(&mut self, bytes: &'p [u8], bits: Option<Bits<'p>>) {

@@ -213,10 +213,16 @@ impl Inet<'_> {
         // Room follows what has really arrived, not the length that the peer claims.
         let step = READ_SIZE.max(self.state.input.unread().len());
         match (options.packet_type(), missing) {
-            (PacketType::Raw, None) if options.active == Active::Yes => {
-                READ_SIZE.max(options.buffer as usize)
+            // One read fills all the messages that are wanted, and takes nothing beyond them.
+            (PacketType::Raw, None) => {
+                let size = options.buffer as usize;
+                let most = (READ_SIZE / size.max(1)).max(1);
+                size * match options.active {
+                    Active::Yes => most,
+                    Active::Times(count) => most.min(count as usize),
+                    Active::No | Active::Once => 1,
+                }
             }
-            (PacketType::Raw, None) => options.buffer as usize,
             (PacketType::Raw, Some(missing)) => missing,
             (_, Some(missing)) if !options.reads_ahead || missing > READ_SIZE => missing.min(step),
             _ if options.reads_ahead => READ_SIZE,

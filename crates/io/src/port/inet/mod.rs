@@ -145,7 +145,8 @@ impl Socket {
 
     /// Sends the data of `port_command`, and gives its size.
     pub fn command(&self, port: &Port, caller: Pid, data: Term) -> Result<usize> {
-        let mut message = gather::Message::gather(data)?;
+        let mut message = gather::Message::default();
+        message.gather(data)?;
         let size = message.len();
         match message.take_tag() {
             Some(tag) if self.is_datagram => {
