@@ -4,7 +4,7 @@
 
 run() ->
     [stream(), selecting(), turns(), datagrams(), unreachable(), descriptors(),
-     options(), service_types(), ownership(), refusals(), interfaces(), names()].
+     options(), service_types(), source_filters(), ownership(), refusals(), interfaces(), names()].
 
 service_types() ->
     {Socket, _} = bound(dgram),
@@ -15,6 +15,13 @@ service_types() ->
 watches_owner({'$socket', Reference} = Socket, Tries) ->
     {monitored_by, Watchers} = process_info(self(), monitored_by),
     lists:member(Reference, Watchers) orelse Tries > 0 andalso receive after 1 -> watches_owner(Socket, Tries - 1) end.
+
+%% The socket has joined no group, so a filter that is well formed gets as far as the OS.
+source_filters() ->
+    {Socket, _} = bound(dgram),
+    Filter = #{multiaddr => {239, 0, 0, 1}, interface => {127, 0, 0, 1}, mode => include, slist => [{127, 0, 0, 1}]},
+    Results = [socket:setopt(Socket, {ip, msfilter}, Value) || Value <- [Filter, null, Filter#{mode := 1}]],
+    {Results, socket:is_supported(options, {ipv6, hopopts}), socket:close(Socket)}.
 
 bound(Type) ->
     {ok, Socket} = socket:open(inet, Type),

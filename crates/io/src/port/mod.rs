@@ -188,7 +188,7 @@ impl Target {
 }
 
 /// The port, or the reason for `erlang:open_port/2` to raise.
-#[bif(erts_internal:open_port/2, effect = Writes, needs = Os)]
+#[bif(erts_internal:open_port/2, effect = Control, needs = Os)]
 fn open_port<'p>(cx: &'p Context, target: Term<'p>, settings: Term<'p>) -> Result<Term<'p>> {
     let Some(options) = Options::parse(cx, settings) else { return Ok(atom!(badopt).into()) };
     if let Some(result) = linked::open(cx, target, &options) {

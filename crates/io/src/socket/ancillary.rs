@@ -9,10 +9,11 @@ use libc::{IPPROTO_IP as IP, IPPROTO_IPV6 as IPV6, SOL_SOCKET as SOCKET};
 use purlin_runtime::Context;
 use purlin_term::{Atom, Heap, Term, atom};
 
-const KINDS: [(i32, i32, &str); 12] = [
+const KINDS: [(i32, i32, &str); 13] = [
     (SOCKET, libc::SCM_RIGHTS, "rights"),
     (SOCKET, libc::SCM_CREDENTIALS, "credentials"),
     (SOCKET, libc::SCM_TIMESTAMP, "timestamp"),
+    (SOCKET, libc::SCM_TIMESTAMPNS, "timestampns"),
     (IP, libc::IP_TOS, "tos"),
     (IP, libc::IP_TTL, "ttl"),
     (IP, libc::IP_PKTINFO, "pktinfo"),
@@ -75,6 +76,7 @@ fn value<'p>(cx: &'p Context, level: i32, name: &str, data: &[u8]) -> Option<Ter
         (_, "tos") => service_type::encode(cx, net::native_int(data)),
         (_, "ttl" | "hoplimit" | "tclass") => int(0)?,
         (_, "timestamp") => record(cx, [("sec", long(0)?), ("usec", long(8)?)]),
+        (_, "timestampns") => record(cx, [("sec", long(0)?), ("nsec", long(8)?)]),
         (_, "origdstaddr") => sockaddr::encode(cx, &Address::new(libc::AF_INET, &[data.get(2..)?])?),
         (IP, "pktinfo") => record(cx, [("ifindex", int(0)?), ("spec_dst", ipv4(4)?), ("addr", ipv4(8)?)]),
         (_, "pktinfo") => {

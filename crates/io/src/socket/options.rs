@@ -25,11 +25,13 @@ enum Form {
     /// A map with these keys, each for an IPv4 address.
     Group(&'static [&'static str]),
     GroupV6,
+    SourceFilter,
     Ancillary,
 }
 
 const MEMBER: Form = Form::Group(&["multiaddr", "interface"]);
 const SOURCE: Form = Form::Group(&["multiaddr", "interface", "sourceaddr"]);
+const FILTER_MODES: Names = Names(&[("include", libc::MCAST_INCLUDE), ("exclude", libc::MCAST_EXCLUDE)]);
 const HOPS: Form = Form::Named(&Names(&[("default", -1)]));
 
 /// An option's name, number and form.
@@ -47,7 +49,8 @@ const OPTIONS: &[(i32, &[Entry])] = {
         SOL_SOCKET {
             Bool => "acceptconn" SO_ACCEPTCONN  "broadcast" SO_BROADCAST  "dontroute" SO_DONTROUTE
                 "keepalive" SO_KEEPALIVE  "oobinline" SO_OOBINLINE  "passcred" SO_PASSCRED
-                "reuseaddr" SO_REUSEADDR  "reuseport" SO_REUSEPORT  "timestamp" SO_TIMESTAMP;
+                "reuseaddr" SO_REUSEADDR  "reuseport" SO_REUSEPORT  "timestamp" SO_TIMESTAMP
+                "timestampns" SO_TIMESTAMPNS;
             Int => "debug" SO_DEBUG  "peek_off" SO_PEEK_OFF  "priority" SO_PRIORITY  "protocol" SO_PROTOCOL
                 "rcvbuf" SO_RCVBUF  "rcvlowat" SO_RCVLOWAT  "sndbuf" SO_SNDBUF  "sndlowat" SO_SNDLOWAT;
             Named(&FAMILIES) => "domain" SO_DOMAIN;
@@ -68,12 +71,14 @@ const OPTIONS: &[(i32, &[Entry])] = {
             MEMBER => "add_membership" IP_ADD_MEMBERSHIP  "drop_membership" IP_DROP_MEMBERSHIP;
             SOURCE => "add_source_membership" IP_ADD_SOURCE_MEMBERSHIP  "block_source" IP_BLOCK_SOURCE
                 "drop_source_membership" IP_DROP_SOURCE_MEMBERSHIP  "unblock_source" IP_UNBLOCK_SOURCE;
+            SourceFilter => "msfilter" IP_MSFILTER;
             Ancillary => "pktoptions" IP_PKTOPTIONS;
         }
         IPPROTO_IPV6 {
             Bool => "flowinfo" IPV6_FLOWINFO  "multicast_loop" IPV6_MULTICAST_LOOP  "recverr" IPV6_RECVERR
                 "recvhoplimit" IPV6_RECVHOPLIMIT  "recvpktinfo" IPV6_RECVPKTINFO  "recvtclass" IPV6_RECVTCLASS
-                "v6only" IPV6_V6ONLY;
+                "v6only" IPV6_V6ONLY  "authhdr" IPV6_AUTHHDR  "dstopts" IPV6_DSTOPTS  "hoplimit" IPV6_HOPLIMIT
+                "hopopts" IPV6_HOPOPTS  "rthdr" IPV6_RTHDR;
             Int => "mtu" IPV6_MTU  "multicast_if" IPV6_MULTICAST_IF  "router_alert" IPV6_ROUTER_ALERT
                 "tclass" IPV6_TCLASS;
             HOPS => "multicast_hops" IPV6_MULTICAST_HOPS  "unicast_hops" IPV6_UNICAST_HOPS;
@@ -84,7 +89,8 @@ const OPTIONS: &[(i32, &[Entry])] = {
         }
         IPPROTO_TCP {
             Bool => "cork" TCP_CORK  "nodelay" TCP_NODELAY;
-            Int => "keepcnt" TCP_KEEPCNT  "keepidle" TCP_KEEPIDLE  "keepintvl" TCP_KEEPINTVL  "maxseg" TCP_MAXSEG;
+            Int => "keepcnt" TCP_KEEPCNT  "keepidle" TCP_KEEPIDLE  "keepintvl" TCP_KEEPINTVL  "maxseg" TCP_MAXSEG
+                "user_timeout" TCP_USER_TIMEOUT;
             Text => "congestion" TCP_CONGESTION;
         }
         IPPROTO_UDP {
@@ -135,6 +141,18 @@ impl Form {
                 [sockaddr::ipv6(get("multiaddr")?)?.octets().into(), Form::Int.decode(cx, get("interface")?)?]
                     .concat()
             }
+            Form::SourceFilter if value == atom!(null) => Vec::new(),
+            Form::SourceFilter => {
+                let mode =
+                    get("mode").filter(|mode| mode.is_atom()).and_then(|mode| FILTER_MODES.number(mode))?;
+                let sources = get("slist")?.as_list()?;
+                let mut filter =
+                    [MEMBER.decode(cx, value)?, int(mode), int(sources.len().try_into().ok()?)].concat();
+                for source in sources {
+                    filter.extend(sockaddr::ipv4(source)?.octets());
+                }
+                filter
+            }
             Form::Ancillary => return None,
         })
     }
@@ -145,7 +163,7 @@ impl Form {
             Form::Bool | Form::Int | Form::Named(_) | Form::ServiceType | Form::Ipv4 => Some(4),
             Form::Linger => Some(8),
             Form::Text | Form::Ancillary => Some(256),
-            Form::Group(_) | Form::GroupV6 => None,
+            Form::Group(_) | Form::GroupV6 | Form::SourceFilter => None,
         }
     }
 
@@ -162,7 +180,7 @@ impl Form {
             Form::Text => text(cx, bytes),
             Form::Ipv4 => ip_term(cx, int.to_ne_bytes().into()),
             Form::Ancillary => ancillary::encode(cx, bytes),
-            Form::Int | Form::Group(_) | Form::GroupV6 => cx.term(int),
+            Form::Int | Form::Group(_) | Form::GroupV6 | Form::SourceFilter => cx.term(int),
         }
     }
 }
