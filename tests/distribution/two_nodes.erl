@@ -6,8 +6,8 @@ main([Erl | Arguments]) ->
     {ok, _} = net_kernel:start('first@127.0.0.1', #{}),
     {ok, Peer, Node} = peer:start(#{name => second, host => "127.0.0.1", longnames => true, exec => {Erl, Arguments},
                                     connection => standard_io, args => ["-pa", filename:absname(".")]}),
-    Checks = [fun pending/1, fun terms/1, fun identifiers/1, fun links/1, fun monitors/1, fun aliases/1, fun priority/1,
-              fun spawning/1, fun tokens/1, fun names/1, fun text/1, fun back_pressure/1,
+    Checks = [fun pending/1, fun terms/1, fun crowd/1, fun identifiers/1, fun links/1, fun monitors/1, fun aliases/1,
+              fun priority/1, fun spawning/1, fun tokens/1, fun names/1, fun text/1, fun back_pressure/1,
               fun loss/1, fun bad_input/1, fun renaming/1],
     [isolated(Check, Node) || Check <- Checks],
     peer:stop(Peer),
@@ -64,6 +64,19 @@ terms(Node) ->
     Counter = atomics:new(1, []),
     ok = atomics:add(through(Echo, Counter), 1, 1),
     1 = atomics:get(Counter, 1).
+
+%% Bulk messages take turns, while their atoms push each other out of the cache. Each sender's keep their order.
+crowd(Node) ->
+    Bulk = binary:copy(<<7>>, 1200000),
+    Sender = fun(Id) ->
+        Echo = start(Node),
+        Atoms = fun(N) -> [list_to_atom("atom" ++ integer_to_list(Id * 400 + N * 50 + K)) || K <- lists:seq(1, 300)] end,
+        Messages = [{Atoms(N), [Bulk || N rem 3 =:= 0], N} || N <- lists:seq(1, 7)],
+        [Echo ! {self(), Message} || Message <- Messages],
+        true = Messages =:= [next() || _ <- Messages]
+    end,
+    Senders = [spawn_link(fun() -> Sender(Id) end) || Id <- lists:seq(1, 6)],
+    [{'EXIT', _, normal} = next() || _ <- Senders].
 
 identifiers(Node) ->
     Make = fun() -> [self(), make_ref(), alias(), make_ref(), hd(erlang:ports())] end,
