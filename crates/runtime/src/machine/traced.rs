@@ -70,29 +70,13 @@ extern "C" fn call_native<'p>(
     c: Argument<'p>,
     door: &Door,
 ) -> Outcome {
-    let bif = door.bif;
-    if door.is_guard.load(Relaxed) || !cx.process().is_watched(Watch::CALLS) {
-        return (bif.entry)(cx, a, b, c);
-    }
-    let mfa =
-        Mfa { module: Atom::builtin(bif.module), function: Atom::builtin(bif.function), arity: bif.arity };
+    let call = || (door.bif.entry)(cx, a, b, c);
     let argument = |at: usize| {
         cx.rooted(Word::from_bits(
             [a, b, c].get(at).map_or_else(|| cx.argument(at), |register| register.bits()),
         ))
     };
-    let duties = cx.trace_call(mfa, Route::Bif, argument);
-    let outcome = (bif.entry)(cx, a, b, c);
-    if !duties.is_empty() {
-        cx.begin_trace_frame(usize::MAX);
-        cx.add_duties(duties);
-        match (outcome.0, cx.failure.pending.get()) {
-            (NONE, Pending::Raise { class, reason, .. }) => cx.trace_raise(class, reason),
-            (NONE, _) => cx.trace_raise(Class::Error, Word::NIL),
-            (result, _) => cx.trace_result(Word::from_bits(result)),
-        }
-    }
-    outcome
+    if door.is_guard.load(Relaxed) { call() } else { cx.trace_native(door.bif, argument, call) }
 }
 
 /// Returns the return address of every trace frame.
@@ -126,6 +110,35 @@ extern "C" fn raised(cx: &mut Context) -> usize {
 }
 
 impl Context {
+    /// Makes the `call` of a BIF that is not `Control`, with the events that its patterns ask for.
+    pub(super) fn trace_native<'p>(
+        &'p self,
+        bif: &Bif,
+        argument: impl Fn(usize) -> Term<'p>,
+        call: impl FnOnce() -> Outcome,
+    ) -> Outcome {
+        if !self.process().is_watched(Watch::CALLS) {
+            return call();
+        }
+        let mfa = Mfa {
+            module: Atom::builtin(bif.module),
+            function: Atom::builtin(bif.function),
+            arity: bif.arity,
+        };
+        let duties = self.trace_call(mfa, Route::Bif, argument);
+        let outcome = call();
+        if !duties.is_empty() {
+            self.begin_trace_frame(usize::MAX);
+            self.add_duties(duties);
+            match (outcome.0, self.failure.pending.get()) {
+                (NONE, Pending::Raise { class, reason, .. }) => self.trace_raise(class, reason),
+                (NONE, _) => self.trace_raise(Class::Error, Word::NIL),
+                (result, _) => self.trace_result(Word::from_bits(result)),
+            }
+        }
+        outcome
+    }
+
     fn trace_result(&self, result: Word) {
         self.trace_return(None, self.rooted(result));
         self.trace_return_to(self.calls().next().map(|frame| frame.record.origin.mfa));

@@ -78,7 +78,7 @@ impl Context {
         if patterns.peek().is_none() || self.process().settings().sensitive {
             return duties;
         }
-        self.stop_meters();
+        self.charge_meters();
         let arguments = || self.list((0..mfa.arity.into()).map(&argument));
         let traces = self.node().confirm_tracers(self.pid().into());
         for (session, pattern) in patterns {
@@ -86,7 +86,7 @@ impl Context {
             let own = traces.iter().find(|trace| trace.session == *session && trace.flags.has(Flags::CALL));
             self.apply_pattern(mfa, &arguments, (pattern, own), site, &mut duties);
         }
-        self.start_meters();
+        self.restart_meters_of(Unit::Words);
         if self.is_at_first_call() {
             self.charge_whole_heap();
         }
@@ -182,7 +182,7 @@ impl Context {
     /// The newest trace frame has been reached with a result, or with an exception of this class.
     pub(crate) fn trace_return(&self, class: Option<Class>, value: Term) {
         let Some(frame) = self.private().frames.pop() else { return };
-        self.stop_meters();
+        self.charge_meters();
         let (tag, value) = match class {
             Some(class) => (atom!(exception_from), self.term((class.atom(), value))),
             None => (atom!(return_from), value),
@@ -207,7 +207,7 @@ impl Context {
                 Task::Restore(unit, former) => drop(self.switch_meter((session, unit), former)),
             }
         }
-        self.start_meters();
+        self.restart_meters_of(Unit::Words);
     }
 
     /// Calls `search` only once for each throw, however many trace frames that passes.

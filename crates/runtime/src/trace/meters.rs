@@ -67,49 +67,41 @@ impl Counter {
     }
 }
 
-/// The clock and the heap, each read at most once.
-#[derive(Default)]
-struct Readings([Option<u64>; 2]);
-
-impl Readings {
-    fn get(&mut self, cx: &Context, unit: Unit) -> u64 {
-        *self.0[unit as usize].get_or_insert_with(|| match unit {
+impl Context {
+    fn reading(&self, unit: Unit) -> u64 {
+        match unit {
             Unit::Nanoseconds => clock::monotonic_nanos() as u64,
             Unit::Words => {
-                cx.see_fetched();
-                cx.used_words() as u64
+                self.see_fetched();
+                self.used_words() as u64
             }
-        })
-    }
-}
-
-impl Context {
-    /// Charges what has been used since the meters were started.
-    pub(super) fn stop_meters(&self) {
-        self.stop_meters_of(|_| true);
-    }
-
-    /// The same for time alone, which allocates nothing.
-    pub(super) fn stop_clocks(&self) {
-        self.stop_meters_of(|unit| unit == Unit::Nanoseconds);
-    }
-
-    fn stop_meters_of(&self, is_chosen: impl Fn(Unit) -> bool) {
-        let (mut readings, private) = (Readings::default(), &mut *self.private());
-        let message_words =
-            if is_chosen(Unit::Words) { std::mem::take(&mut private.message_words) } else { 0 };
-        for meter in private.meters.iter_mut().filter(|meter| is_chosen(meter.key.1)) {
-            let now = readings.get(self, meter.key.1);
-            let used = now.saturating_sub(std::mem::replace(&mut meter.since, now));
-            let used = used.saturating_add_signed(if meter.key.1 == Unit::Words { message_words } else { 0 });
-            meter.charged.add(self.pid(), 0, used);
         }
     }
 
-    pub(super) fn start_meters(&self) {
-        let (mut readings, private) = (Readings::default(), &mut *self.private());
-        private.meters.iter_mut().for_each(|meter| meter.since = readings.get(self, meter.key.1));
-        private.message_words = 0;
+    /// Charges what has been used so far. The meters run on.
+    pub(super) fn charge_meters(&self) {
+        self.charge_meters_of(Unit::Nanoseconds);
+        self.charge_meters_of(Unit::Words);
+    }
+
+    pub(super) fn charge_meters_of(&self, unit: Unit) {
+        let (mut reading, private) = (None, &mut *self.private());
+        let correction = if unit == Unit::Words { std::mem::take(&mut private.message_words) } else { 0 };
+        for meter in private.meters.iter_mut().filter(|meter| meter.key.1 == unit) {
+            let now = *reading.get_or_insert_with(|| self.reading(unit));
+            let used = now.saturating_sub(std::mem::replace(&mut meter.since, now));
+            meter.charged.add(self.pid(), 0, used.saturating_add_signed(correction));
+        }
+    }
+
+    /// Charges nothing for what has been used since the last charge.
+    pub(super) fn restart_meters_of(&self, unit: Unit) {
+        let private = &mut *self.private();
+        let meters = private.meters.iter_mut().filter(|meter| meter.key.1 == unit);
+        meters.for_each(|meter| meter.since = self.reading(unit));
+        if unit == Unit::Words {
+            private.message_words = 0;
+        }
     }
 
     /// A message counts as memory of the function that takes it, and not of the one that it arrives in.
@@ -126,7 +118,7 @@ impl Context {
         meters.iter_mut().filter(|meter| meter.key.1 == Unit::Words).for_each(|meter| meter.since = 0);
     }
 
-    /// While the meters are stopped: says what one is to charge, and returns what it did.
+    /// Right after a charge: says what one is to charge, and returns what it did.
     pub(super) fn switch_meter(
         &self,
         key: (SessionId, Unit),
@@ -134,7 +126,8 @@ impl Context {
     ) -> Option<Arc<Counter>> {
         let meters = &mut self.private().meters;
         let former = meters.iter().position(|meter| meter.key == key).map(|at| meters.swap_remove(at));
-        meters.extend(to.map(|charged| Meter { key, charged, since: 0 }));
+        let since = || former.as_ref().map_or_else(|| self.reading(key.1), |former| former.since);
+        meters.extend(to.map(|charged| Meter { key, charged, since: since() }));
         Some(former?.charged)
     }
 }

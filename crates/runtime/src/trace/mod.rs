@@ -78,7 +78,7 @@ pub(crate) struct Private {
     /// Whether the throw that is passing through trace frames has a handler, once that is known.
     will_be_caught: Option<bool>,
     meters: Vec<meters::Meter>,
-    /// Since the meters were started: the words of the messages that it has taken, less those that have arrived.
+    /// Since the last charge: the words of the messages that it has taken, less those that have arrived.
     message_words: i64,
     turn: Option<turns::Turn>,
     /// The sessions that have been told that its message queue is long.
@@ -120,6 +120,11 @@ impl State {
     fn watches_ports(&self) -> bool {
         self.traced_ports > 0
             || self.sessions.iter().any(|session| session.new_ports.is_some())
+            || self
+                .sessions
+                .iter()
+                .filter_map(|session| session.monitor)
+                .any(|it| it.long_schedule_millis > 0)
             || self.profile.is_some_and(|profile| profile.ports || profile.is_exclusive)
     }
 

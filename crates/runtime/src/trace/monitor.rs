@@ -4,7 +4,7 @@ use super::{SessionId, Watch};
 use crate::code::Mfa;
 use crate::process::with_scratch;
 use crate::{Context, Node, clock};
-use purlin_term::{Atom, Pid, Term, atom};
+use purlin_term::{Atom, Pid, PortId, Term, atom};
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -47,6 +47,24 @@ fn millis_since(nanos: i64) -> u64 {
 }
 
 impl Node {
+    /// A port has ended the task that it began at `started`.
+    pub(super) fn monitor_port_task(&'static self, port: PortId, task: Atom, started: i64) {
+        let millis = millis_since(started);
+        if millis == 0 {
+            return;
+        }
+        let operation =
+            if matches!(task.name(), "input" | "output" | "timeout") { task } else { atom!(proc_sig) };
+        for monitor in self.sessions().into_iter().filter_map(|session| session.monitor) {
+            if (1..=millis).contains(&monitor.long_schedule_millis) {
+                self.send_with(monitor.pid, |heap| {
+                    let details = [(atom!(timeout), heap.term(millis)), (atom!(port_op), operation.into())];
+                    heap.term((atom!(monitor), port, atom!(long_schedule), heap.list(details)))
+                });
+            }
+        }
+    }
+
     /// The signals of `sender` have to wait, because this controller has too much to send to its node.
     pub fn monitor_busy_controller(&'static self, sender: Pid, controller: Term<'static>) {
         for (_, monitor) in self.monitors_of(sender).into_iter().filter(|(_, monitor)| monitor.busy_dist_port)
@@ -82,7 +100,7 @@ impl Context {
     }
 
     /// The running process has to wait, because this port is busy.
-    pub fn monitor_busy_port(&self, port: purlin_term::PortId) {
+    pub fn monitor_busy_port(&self, port: PortId) {
         for (_, monitor) in self.monitors().into_iter().filter(|(_, monitor)| monitor.busy_port) {
             self.tell_monitor(monitor, atom!(busy_port), port.into());
         }

@@ -4,7 +4,7 @@ use super::profile::Activity;
 use super::sessions::Traces;
 use super::{Direction, Event, Flags, Watch};
 use crate::process::Process;
-use crate::{Node, Port};
+use crate::{Node, Port, clock};
 use purlin_term::{Atom, Heap, Pid, PortId, Term, atom};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -52,7 +52,9 @@ impl Port {
                 let name = Atom::new(&name).unwrap_or(Atom::UNDEFINED);
                 node.emit_all(id, Flags::PORTS, Event::new(atom!(open), owner).with(name));
             }
-            self.trace_work(atom!(open).into(), || ());
+            for tag in [atom!("in"), atom!(out)] {
+                node.emit_all(id, Flags::RUNNING_PORTS, Event::new(tag, atom!(open)));
+            }
             node.trace_relation(id.into(), atom!(getting_linked), owner.into());
         }
         if Process::current().is_some_and(|process| process.is_watched(Watch::LIFE)) {
@@ -72,7 +74,7 @@ impl Port {
         if !self.node().watches_ports() {
             return work();
         }
-        self.trace_work(tag.into(), || {
+        self.trace_work(tag, || {
             if !self.node().traces_with(self.id(), Flags::RECEIVE).is_empty() {
                 let heap = Heap::new();
                 let request = argument(&heap).map_or(tag.into(), |argument| heap.term((tag, argument)));
@@ -96,16 +98,18 @@ impl Port {
     /// Does `work` for an event, such as `input`.
     #[inline]
     pub fn trace_task<T>(&self, task: Atom, work: impl FnOnce() -> T) -> T {
-        if self.node().watches_ports() { self.trace_work(task.into(), work) } else { work() }
+        if self.node().watches_ports() { self.trace_work(task, work) } else { work() }
     }
 
-    fn trace_work<T>(&self, task: Term, work: impl FnOnce() -> T) -> T {
+    fn trace_work<T>(&self, task: Atom, work: impl FnOnce() -> T) -> T {
         let (node, id) = (self.node(), self.id());
         let caller = Process::current().filter(|_| node.profile().is_some_and(|it| it.is_exclusive));
         caller.inspect(|caller| node.profile_process(caller.pid(), Activity::Inactive, || None));
         node.profile_port(id, Activity::Active);
         node.emit_all(id, Flags::RUNNING_PORTS, Event::new(atom!("in"), task));
+        let started = clock::monotonic_nanos();
         let result = work();
+        node.monitor_port_task(id, task, started);
         node.emit_all(id, Flags::RUNNING_PORTS, Event::new(atom!(out), task));
         node.profile_port(id, Activity::Inactive);
         caller.inspect(|caller| node.profile_wake(caller.pid()));

@@ -1,5 +1,6 @@
 //! The events of a process's turns on a scheduler, and of its collections.
 
+use super::meters::Unit;
 use super::profile::Activity;
 use super::{Event, Flags, Watch};
 use crate::code::Mfa;
@@ -39,7 +40,8 @@ impl Context {
             self.private().turn = Some(Turn { since: clock::monotonic_nanos(), first_function });
             self.node().profile_process(self.pid(), Activity::Active, || first_function);
             self.trace_turn(atom!("in"));
-            self.start_meters();
+            self.restart_meters_of(Unit::Nanoseconds);
+            self.restart_meters_of(Unit::Words);
         }
         // Messages are noticed within a time slice, whether or not a `receive` looks at them.
         if self.fuel() == SLICE {
@@ -54,7 +56,7 @@ impl Context {
     /// The time slice is over, and the running process begins another at once.
     #[cold]
     pub(crate) fn trace_renewal(&self) {
-        self.stop_meters();
+        self.charge_meters_of(Unit::Words);
         self.trace_leaving(Stop::Preempted);
     }
 
@@ -63,7 +65,7 @@ impl Context {
     pub(crate) fn trace_leaving(&self, stop: Stop) {
         let turn = self.private().turn.take();
         if let Some(turn) = turn {
-            self.stop_clocks();
+            self.charge_meters_of(Unit::Nanoseconds);
             self.trace_turn(atom!(out));
             self.monitor_turn(turn.since, turn.first_function);
         }
@@ -107,7 +109,7 @@ impl Context {
         // A process that does a task for another is not in a turn of its own.
         let is_in_turn = self.private().turn.is_some();
         if is_in_turn {
-            self.stop_meters();
+            self.charge_meters_of(Unit::Words);
         }
         report(self, if major { atom!(gc_major_start) } else { atom!(gc_minor_start) }, 0);
         let (started, before) = (clock::monotonic_nanos(), words(self));
@@ -118,6 +120,6 @@ impl Context {
             before.saturating_sub(words(self)),
         );
         self.monitor_collection(started);
-        self.start_meters();
+        self.restart_meters_of(Unit::Words);
     }
 }
