@@ -46,6 +46,10 @@ pub struct Release {
     /// `maps:keys/1`, `values/1` and `to_list/1` follow a large map's iterator, and not its reverse.
     pub maps_list_forwards: bool,
     pub native_records: bool,
+    /// The boot file of `escript`, `dialyzer` and `typer`. A bare name is looked for in the current folder first.
+    pub tool_boot_file: &'static str,
+    /// The emulator flags that `erlc` adds to keep its node small.
+    pub erlc_limits: &'static str,
 }
 
 pub const OTP_27: Release = Release {
@@ -69,6 +73,8 @@ pub const OTP_27: Release = Release {
     blames_ets_default: false,
     maps_list_forwards: false,
     native_records: false,
+    tool_boot_file: "no_dot_erlang",
+    erlc_limits: "",
 };
 
 pub const OTP_28: Release = Release {
@@ -86,6 +92,8 @@ pub const OTP_28: Release = Release {
     hands_over_partial_reads: true,
     inet_buffer: 9216,
     silent_heirs: true,
+    tool_boot_file: "$ROOT/no_dot_erlang",
+    erlc_limits: "+P 65536 +Q 1024",
     ..OTP_27
 };
 

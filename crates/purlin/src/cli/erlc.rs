@@ -7,8 +7,7 @@ use std::process::ExitCode;
 
 use super::{Failure, Result, erl, run_tool, warn, words};
 
-const NODE_FLAGS: &str =
-    "+sbtu +A0 -noinput -mode minimal -boot no_dot_erlang -s erl_compile compile_cmdline -extra";
+const NODE_FLAGS: &str = "-noinput -mode minimal -boot no_dot_erlang -s erl_compile compile_cmdline -extra";
 
 /// Runs `erlc` with these arguments; `program` is the name that it was started by.
 pub fn run(program: &OsStr, arguments: Vec<OsString>) -> Result<ExitCode> {
@@ -37,6 +36,7 @@ pub fn run(program: &OsStr, arguments: Vec<OsString>) -> Result<ExitCode> {
 
     // One scheduler, since a parallel build starts many compilers.
     let mut command: Vec<_> = words("+S1").chain(for_node_reversed.into_iter().rev()).collect();
+    command.extend(words("+sbtu +A0").chain(words(purlin_otp::find()?.release.erlc_limits)));
     command.extend(words(NODE_FLAGS).chain(for_compiler));
     match debug_level {
         0 => {}

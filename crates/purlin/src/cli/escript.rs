@@ -16,7 +16,8 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
     let script_and_arguments = &arguments[options.len()..];
     let script = script_and_arguments.first().ok_or_else(|| Failure::new("escript: Missing filename\n"))?;
 
-    let mut command: Vec<_> = words("+B -noshell -boot no_dot_erlang").collect();
+    let boot_file = purlin_otp::find()?.release.tool_boot_file;
+    let mut command: Vec<_> = words("+B -noshell -boot").chain(words(boot_file)).collect();
     command.extend(flags_in(script)?);
     command.extend(words("-run escript start").chain(options).chain(words("-extra")));
     command.extend_from_slice(script_and_arguments);

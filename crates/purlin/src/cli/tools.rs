@@ -47,14 +47,14 @@ pub fn dialyzer(program: &OsStr, mut arguments: &[OsString]) -> Result<ExitCode>
             _ => flags.extend(words(default)),
         }
     }
-    run_tool(program, "DIALYZER_EMULATOR", analysis(flags, "dialyzer plain_cl", arguments), erl::run)
+    run_tool(program, "DIALYZER_EMULATOR", analysis(flags, "dialyzer plain_cl", arguments)?, erl::run)
 }
 
 /// Runs `typer` with these arguments.
 pub fn typer(program: &OsStr, mut arguments: &[OsString]) -> Result<ExitCode> {
     let flags = smp_flag(&mut arguments);
     os::set_variable("ESCRIPT_NAME", program);
-    erl::run(analysis(flags, "typer start", arguments))
+    erl::run(analysis(flags, "typer start", arguments)?)
 }
 
 fn smp_flag(arguments: &mut &[OsString]) -> Vec<OsString> {
@@ -63,9 +63,9 @@ fn smp_flag(arguments: &mut &[OsString]) -> Vec<OsString> {
     vec!["-smpauto".into()]
 }
 
-fn analysis(flags: Vec<OsString>, function: &str, arguments: &[OsString]) -> Vec<OsString> {
+fn analysis(flags: Vec<OsString>, function: &str, arguments: &[OsString]) -> Result<Vec<OsString>> {
     let (shell, arguments): (Vec<_>, Vec<_>) = arguments.iter().cloned().partition(|word| word == "--shell");
-    let start = format!("+B -boot no_dot_erlang -run {function} -extra");
+    let start = format!("+B -boot {} -run {function} -extra", purlin_otp::find()?.release.tool_boot_file);
     let input = shell.is_empty().then(|| "-noinput".into());
-    input.into_iter().chain(flags).chain(words(&start)).chain(arguments).collect()
+    Ok(input.into_iter().chain(flags).chain(words(&start)).chain(arguments).collect())
 }
