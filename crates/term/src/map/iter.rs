@@ -121,11 +121,22 @@ impl<'p> Cursor<'p> {
 }
 
 impl<'p> Entries<'p> {
-    fn next_in_trie(&mut self) -> Option<Entry<'p>> {
+    /// The next key and value, where they lie.
+    #[inline]
+    pub(crate) fn next_in_place(&mut self) -> Option<(&'p Term<'p>, &'p Term<'p>)> {
+        self.left = self.left.checked_sub(1)?;
+        self.keys
+            .next()
+            .zip(self.values.next())
+            .or_else(|| self.next_in_trie().map(|[key, value]| (key, value)))
+    }
+
+    fn next_in_trie(&mut self) -> Option<&'p [Term<'p>; 2]> {
         loop {
+            let slots = self.node.slots;
             match self.node.advance() {
                 Slot::Empty => self.node = self.above.pop()?,
-                Slot::Entry(key, value) => return Some((key, value)),
+                Slot::Entry(..) => return slots.first_chunk(),
                 Slot::Child(child) => self.above.push(std::mem::replace(&mut self.node, Cursor::of(child))),
             }
         }
@@ -137,11 +148,7 @@ impl<'p> Iterator for Entries<'p> {
 
     #[inline]
     fn next(&mut self) -> Option<Entry<'p>> {
-        self.left = self.left.checked_sub(1)?;
-        match (self.keys.next(), self.values.next()) {
-            (Some(key), Some(value)) => Some((*key, *value)),
-            _ => self.next_in_trie(),
-        }
+        self.next_in_place().map(|(&key, &value)| (key, value))
     }
 
     #[inline]

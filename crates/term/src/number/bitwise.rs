@@ -1,70 +1,54 @@
 //! The bit operators, which see an integer as two's complement of unlimited width.
 
-use super::digits::{Integer, build, from_i128, from_u128, narrow, to_u128};
+use super::digits::{Integer, build, by_words};
 use super::{MAX_DIGITS, integer, magnitude};
 use crate::{Big, Error, Heap, Result, Term};
 
 /// `a band b`.
+#[inline(always)]
 pub fn band<'p>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
-    let (a, b) = (Integer::of(a)?, Integer::of(b)?);
-    let (a, b) = (a.big(), b.big());
-    // Nothing survives above an operand that is not negative.
-    let width = |big: Big| if big.negative { usize::MAX } else { big.digits.len() };
-    match width(a).min(width(b)) {
-        1 => Ok(from_u128(heap, false, (low_word(a) & low_word(b)).into())),
-        width => combine(heap, a, b, width, |a, b| a & b),
-    }
+    by_words(heap, [a, b], |a, b| Some(a & b), |heap, a, b| combine(heap, a, b, |a, b| a & b))
 }
 
 /// `a bor b`.
+#[inline(always)]
 pub fn bor<'p>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
-    if let (Some(a), Some(b)) = (narrow(a), narrow(b)) {
-        return Ok(from_i128(heap, a | b));
-    }
-    combine(heap, Integer::of(a)?.big(), Integer::of(b)?.big(), usize::MAX, |a, b| a | b)
+    by_words(heap, [a, b], |a, b| Some(a | b), |heap, a, b| combine(heap, a, b, |a, b| a | b))
 }
 
 /// `a bxor b`.
+#[inline(always)]
 pub fn bxor<'p>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
-    if let (Some(a), Some(b)) = (narrow(a), narrow(b)) {
-        return Ok(from_i128(heap, a ^ b));
-    }
-    combine(heap, Integer::of(a)?.big(), Integer::of(b)?.big(), usize::MAX, |a, b| a ^ b)
+    by_words(heap, [a, b], |a, b| Some(a ^ b), |heap, a, b| combine(heap, a, b, |a, b| a ^ b))
 }
 
 /// `bnot a`.
 pub fn bnot<'p>(heap: &'p Heap, a: Term<'p>) -> Result<Term<'p>> {
-    match narrow(a) {
-        Some(a) => Ok(from_i128(heap, !a)),
-        None => integer::add(heap, Integer::of(a)?.negated().big(), Big { negative: true, digits: &[1] }),
-    }
+    integer::add(heap, Integer::of(a)?.negated().big(), Big { negative: true, digits: &[1] })
 }
 
 /// `a bsl b`.
+#[inline(always)]
 pub fn bsl<'p>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
-    shift(heap, a, Integer::of(b)?)
+    let quick = |a: u128, count| (count <= 64 && a >> 64 == 0).then(|| a << count);
+    by_words(heap, [a, b], quick, |heap, a, b| shift(heap, a, Integer::of(b)?))
 }
 
 /// `a bsr b`, rounded down.
+#[inline(always)]
 pub fn bsr<'p>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
-    shift(heap, a, Integer::of(b)?.negated())
+    let quick = |a: u128, count| (count < 128).then(|| a >> count);
+    by_words(heap, [a, b], quick, |heap, a, b| shift(heap, a, Integer::of(b)?.negated()))
 }
 
-#[inline(always)]
+#[inline(never)]
 fn shift<'p>(heap: &'p Heap, value: Term<'p>, left: Integer) -> Result<Term<'p>> {
     let (value, left) = (Integer::of(value)?, left.big());
     let value = value.big();
     let count = if let [count] = *left.digits { count } else { u64::MAX };
     let (words, bits) = ((count / 64) as usize, (count % 64) as u32);
-    match (to_u128(value.digits), left.negative) {
-        (Some(0), _) => Ok(Term::small(0)),
-        (Some(magnitude), false) if count <= magnitude.leading_zeros().into() => {
-            Ok(from_u128(heap, value.negative, magnitude << count))
-        }
-        (Some(magnitude), true) if count < 128 => {
-            let borrow = u128::from(value.negative);
-            Ok(from_u128(heap, value.negative, ((magnitude - borrow) >> count) + borrow))
-        }
+    match (value.digits, left.negative) {
+        ([0], _) => Ok(Term::small(0)),
         (_, false) => shift_left(heap, value, words, bits),
         (_, true) => shift_right(heap, value, words, bits),
     }
@@ -91,21 +75,15 @@ fn shift_right<'p>(heap: &'p Heap, value: Big, words: usize, bits: u32) -> Resul
     })
 }
 
-#[inline(always)]
-fn low_word(big: Big) -> u64 {
-    Complement::new(big.negative).next(big.digits.first().copied().unwrap_or(0))
-}
-
-/// Applies `operate` word by word, for a result known to fit in `width` words.
-fn combine<'p>(
-    heap: &'p Heap,
-    a: Big,
-    b: Big,
-    width: usize,
-    operate: impl Fn(u64, u64) -> u64,
-) -> Result<Term<'p>> {
+/// Applies `operate` word by word.
+#[inline(never)]
+fn combine<'p>(heap: &'p Heap, a: Term, b: Term, operate: impl Fn(u64, u64) -> u64) -> Result<Term<'p>> {
+    let (a, b) = (Integer::of(a)?, Integer::of(b)?);
+    let (a, b) = (a.big(), b.big());
     let negative = operate(a.negative.into(), b.negative.into()) != 0;
-    let len = width.min(a.digits.len().max(b.digits.len()) + usize::from(negative));
+    // In `band`, nothing survives above an operand that is not negative.
+    let width = |big: Big| if big.negative || operate(0, 1) != 0 { usize::MAX } else { big.digits.len() };
+    let len = width(a).min(width(b)).min(a.digits.len().max(b.digits.len()) + usize::from(negative));
     if !a.negative && !b.negative {
         let (long, short) =
             if a.digits.len() >= b.digits.len() { (a.digits, b.digits) } else { (b.digits, a.digits) };

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::MAX_DIGITS;
-use crate::layout::{Kind, SMALL_MAX, TAG_BOXED};
+use crate::layout::{Kind, SMALL_MAX, TAG_BOXED, address_in};
 use crate::{Big, Error, Heap, Result, Term};
 
 /// Digits that cost about one reduction to write.
@@ -41,15 +41,35 @@ impl<'p> Integer<'p> {
     }
 }
 
-/// An integer below 2^126 in magnitude, so that sums and bit operations on two of them cannot overflow.
+/// An integer that is not negative and fits in two words, as most of those past the small ones are: hashes,
+/// random numbers, identifiers and their products.
 #[inline(always)]
-pub fn narrow(term: Term) -> Option<i128> {
-    if let Some(value) = term.as_small() {
-        return Some(value.into());
+fn natural(term: Term) -> Option<u128> {
+    let object = address_in(term.bits());
+    // SAFETY: a boxed term has a header, which says how many digits follow.
+    unsafe {
+        match term.as_small() {
+            Some(value) => u128::try_from(value).ok(),
+            None if term.tag() != TAG_BOXED => None,
+            None if *object == Kind::PositiveBig.header(1) => Some((*object.add(1)).into()),
+            None => (*object == Kind::PositiveBig.header(2))
+                .then(|| object.add(1).cast::<u128>().read_unaligned()),
+        }
     }
-    let big = term.as_big()?;
-    let magnitude = to_u128(big.digits).filter(|magnitude| magnitude >> 126 == 0)? as i128;
-    Some(if big.negative { -magnitude } else { magnitude })
+}
+
+/// What `quick` makes of two such integers, or else what `general` makes of the terms.
+#[inline(always)]
+pub fn by_words<'p>(
+    heap: &'p Heap,
+    [a, b]: [Term<'p>; 2],
+    quick: impl FnOnce(u128, u128) -> Option<u128>,
+    general: fn(&'p Heap, Term<'p>, Term<'p>) -> Result<Term<'p>>,
+) -> Result<Term<'p>> {
+    match natural(a).and_then(|a| quick(a, natural(b)?)) {
+        Some(result) => Ok(from_u128(heap, false, result)),
+        None => general(heap, a, b),
+    }
 }
 
 #[inline(always)]
@@ -62,17 +82,12 @@ pub fn to_u128(digits: &[u64]) -> Option<u128> {
 }
 
 #[inline(always)]
-pub fn from_i128(heap: &Heap, value: i128) -> Term<'_> {
-    from_u128(heap, value < 0, value.unsigned_abs())
-}
-
-#[inline(always)]
 pub fn from_u128(heap: &Heap, negative: bool, magnitude: u128) -> Term<'_> {
     let (low, high) = (magnitude as u64, (magnitude >> 64) as u64);
     if high != 0 {
-        return heap.raw(kind(negative), 2, |words| words.copy_from_slice(&[low, high]));
+        return heap.raw_of(kind(negative), [low, high]);
     }
-    small(negative, low).unwrap_or_else(|| heap.raw(kind(negative), 1, |words| words[0] = low))
+    small(negative, low).unwrap_or_else(|| heap.raw_of(kind(negative), [low]))
 }
 
 /// The integer whose magnitude is `bytes`, least significant first.

@@ -11,7 +11,7 @@ const IN_PLACE_PRODUCTS: usize = 144;
 const IN_PLACE_DIVIDEND: usize = 20;
 const PRODUCTS_PER_REDUCTION: usize = 64;
 
-#[inline]
+#[inline(always)]
 pub fn add<'p>(heap: &'p Heap, a: Big, b: Big) -> Result<Term<'p>> {
     if a.negative == b.negative {
         let (long, short) = longer_first(a.digits, b.digits);
@@ -22,7 +22,7 @@ pub fn add<'p>(heap: &'p Heap, a: Big, b: Big) -> Result<Term<'p>> {
     build(heap, larger.negative, larger.digits.len(), subtract)
 }
 
-#[inline]
+#[inline(always)]
 pub fn multiply<'p>(heap: &'p Heap, a: Big, b: Big) -> Result<Term<'p>> {
     let negative = a.negative != b.negative;
     let (long, short) = longer_first(a.digits, b.digits);

@@ -9,13 +9,13 @@ pub fn compare(a: &[u64], b: &[u64]) -> Ordering {
 }
 
 /// `out = long + short`, where `out` is one digit longer than `long`.
-#[inline]
+#[inline(always)]
 pub fn add(out: &mut [u64], long: &[u64], short: &[u64]) {
     out[long.len()] = ripple(out, long, short, u64::carrying_add).into();
 }
 
 /// `out = larger - smaller`, where `out` is as long as `larger`.
-#[inline]
+#[inline(always)]
 pub fn subtract(out: &mut [u64], larger: &[u64], smaller: &[u64]) {
     ripple(out, larger, smaller, u64::borrowing_sub);
 }
@@ -57,7 +57,7 @@ pub fn increment(digits: &mut [u64]) {
 }
 
 /// `out = long * short`, where `out` is as long as both together.
-#[inline]
+#[inline(always)]
 pub fn multiply(out: &mut [u64], long: &[u64], short: &[u64]) {
     let mut carry = 0;
     for (product, &digit) in out.iter_mut().zip(long) {

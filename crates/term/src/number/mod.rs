@@ -1,7 +1,7 @@
 //! Erlang's arithmetic and bit operators, on numbers of every kind.
 //!
-//! Compiled code handles two small integers itself, so the cases here start with floats, go on to
-//! integers of one or two words, and end with long ones.
+//! Compiled code handles two small integers itself. Each operator here first tries integers of one or two
+//! words, with no call, and leaves floats, signs and long integers to a general function.
 
 mod bitwise;
 mod digits;
@@ -16,7 +16,7 @@ pub use float_text::{fixed, float_prefix, parse_float, scientific, shortest};
 pub use text::{parse_integer, with_integer_text};
 
 use crate::{Error, Heap, Result, Term};
-use digits::{Integer, from_i128, from_u128, narrow};
+use digits::{Integer, by_words};
 
 /// The most 64-bit words in an integer. A longer result is a `SystemLimit`.
 pub const MAX_DIGITS: usize = (1 << 16) - 1;
@@ -24,37 +24,41 @@ pub const MAX_DIGITS: usize = (1 << 16) - 1;
 const WORD_RANGE: f64 = (1u128 << 64) as f64;
 
 /// `a + b`.
+#[inline(always)]
 pub fn add<'p>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
-    if a.is_float() || b.is_float() {
-        return on_floats(heap, a, b, |a, b| a + b);
-    }
-    if let (Some(a), Some(b)) = (narrow(a), narrow(b)) {
-        return Ok(from_i128(heap, a + b));
-    }
-    integer::add(heap, Integer::of(a)?.big(), Integer::of(b)?.big())
+    by_words(heap, [a, b], u128::checked_add, sum::<false>)
 }
 
 /// `a - b`.
+#[inline(always)]
 pub fn subtract<'p>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
-    if a.is_float() || b.is_float() {
-        return on_floats(heap, a, b, |a, b| a - b);
+    by_words(heap, [a, b], u128::checked_sub, sum::<true>)
+}
+
+#[inline(never)]
+fn sum<'p, const SUBTRACT: bool>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
+    match (Integer::of(a), Integer::of(b)) {
+        (Ok(a), Ok(b)) => integer::add(heap, a.big(), if SUBTRACT { b.negated() } else { b }.big()),
+        _ => on_floats(heap, a, b, |a, b| if SUBTRACT { a - b } else { a + b }),
     }
-    if let (Some(a), Some(b)) = (narrow(a), narrow(b)) {
-        return Ok(from_i128(heap, a - b));
-    }
-    integer::add(heap, Integer::of(a)?.big(), Integer::of(b)?.negated().big())
 }
 
 /// `a * b`.
+#[inline(always)]
 pub fn multiply<'p>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
-    if a.is_float() || b.is_float() {
-        return on_floats(heap, a, b, |a, b| a * b);
-    }
-    let (a, b) = (Integer::of(a)?, Integer::of(b)?);
-    let (a, b) = (a.big(), b.big());
-    match (a.digits, b.digits) {
-        (&[x], &[y]) => Ok(from_u128(heap, a.negative != b.negative, u128::from(x) * u128::from(y))),
-        _ => integer::multiply(heap, a, b),
+    by_words(
+        heap,
+        [a, b],
+        |a, b| ((a | b) >> 64 == 0).then(|| u128::from(a as u64) * u128::from(b as u64)),
+        product,
+    )
+}
+
+#[inline(never)]
+fn product<'p>(heap: &'p Heap, a: Term<'p>, b: Term<'p>) -> Result<Term<'p>> {
+    match (Integer::of(a), Integer::of(b)) {
+        (Ok(a), Ok(b)) => integer::multiply(heap, a.big(), b.big()),
+        _ => on_floats(heap, a, b, |a, b| a * b),
     }
 }
 
@@ -88,6 +92,7 @@ pub fn negate<'p>(heap: &'p Heap, a: Term<'p>) -> Result<Term<'p>> {
 }
 
 /// `abs(a)`. Unlike the operators, it fails with `Badarg`.
+#[inline]
 pub fn abs<'p>(heap: &'p Heap, a: Term<'p>) -> Result<Term<'p>> {
     let negative = match a.as_float() {
         Some(value) => value.is_sign_negative(),
@@ -112,12 +117,14 @@ fn big_to_float(term: Term) -> Option<f64> {
 }
 
 /// The integer part of a finite float.
+#[inline]
 pub fn from_float(heap: &Heap, value: f64) -> Term<'_> {
+    Term::try_small(value as i64).unwrap_or_else(|| from_large_float(heap, value))
+}
+
+fn from_large_float(heap: &Heap, value: f64) -> Term<'_> {
     const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
     const WORDS: usize = f64::MAX_EXP as usize / 64 + 1;
-    if let Some(small) = Term::try_small(value as i64) {
-        return small;
-    }
     let bits = value.abs().to_bits();
     let mantissa = bits & ((1 << FRACTION_BITS) - 1) | 1 << FRACTION_BITS;
     // Past the small range the mantissa's unit is above one.

@@ -1,0 +1,254 @@
+//! `erlang:phash2`.
+
+use super::{PortableHash, as_byte, float_halves, halves, identifier, trailing_bits};
+use crate::{Bits, Entries, ExternalKind, Map, Term, View};
+use smallvec::SmallVec;
+use std::num::Wrapping;
+
+impl Term<'_> {
+    /// All 32 bits of `erlang:phash2`.
+    #[inline(always)]
+    pub fn phash2(self) -> PortableHash {
+        let mut hasher = Phash2 { hash: 0, steps: 0 };
+        match self.as_atom() {
+            Some(atom) => hasher.hash = atom.portable_hash(),
+            None => hasher = hasher.whole(self),
+        }
+        PortableHash { value: hasher.hash, steps: hasher.steps }
+    }
+}
+
+const GOLDEN_RATIO: u32 = 0x9E37_79B9;
+
+/// Each type is mixed in with its own multiple of the golden ratio.
+#[derive(Clone, Copy)]
+enum Salt {
+    Plain = 1,
+    Nil = 2,
+    Atom = 3,
+    String = 4,
+    Pid = 5,
+    Port = 6,
+    Reference = 7,
+    Tuple = 9,
+    Negative = 10,
+    Positive = 11,
+    Float = 12,
+    Binary = 13,
+    Function = 14,
+    TrailingBits = 15,
+    MapSize = 16,
+    MapEntries = 19,
+    Record = 23,
+}
+
+impl Salt {
+    fn value(self) -> u32 {
+        GOLDEN_RATIO.wrapping_mul(self as u32)
+    }
+}
+
+/// The mixing step of Bob Jenkins's `lookup2`.
+#[inline]
+fn jenkins([mut a, mut b, mut c]: [Wrapping<u32>; 3]) -> [Wrapping<u32>; 3] {
+    for (first, second, third) in [(13, 8, 13), (12, 16, 5), (3, 10, 15)] {
+        a = (a - b - c) ^ (c >> first);
+        b = (b - c - a) ^ (a << second);
+        c = (c - a - b) ^ (b >> third);
+    }
+    [a, b, c]
+}
+
+fn lookup2(bytes: &[u8], seed: u32) -> u32 {
+    let absorb = |state: [Wrapping<u32>; 3], block: &[u8; 12]| {
+        let (words, _) = block.as_chunks();
+        jenkins(std::array::from_fn(|at| state[at] + Wrapping(u32::from_le_bytes(words[at]))))
+    };
+    let (blocks, rest) = bytes.as_chunks();
+    let mut state = blocks.iter().fold([GOLDEN_RATIO, GOLDEN_RATIO, seed].map(Wrapping), absorb);
+    state[2] += bytes.len() as u32;
+    // The last block leaves the low byte of its third word to the length.
+    let little = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    let (first, third) = rest.split_at(rest.len().min(8));
+    let (a, b) = halves(little(first));
+    jenkins([
+        state[0] + Wrapping(a),
+        state[1] + Wrapping(b),
+        state[2] + Wrapping((little(third) as u32) << 8),
+    ])[2]
+        .0
+}
+
+struct Phash2 {
+    hash: u32,
+    steps: usize,
+}
+
+/// What is left to hash of a term.
+#[derive(Clone, Copy)]
+enum Inside<'p> {
+    Terms(&'p [Term<'p>]),
+    Map(Map<'p>),
+}
+
+/// Each entry of a map is hashed from zero and the results are combined, so their order is of no account.
+struct OpenMap<'p> {
+    entries: Entries<'p>,
+    outer: u32,
+    combined: u32,
+}
+
+impl<'p> Phash2 {
+    #[inline(never)]
+    fn whole(mut self, term: Term<'p>) -> Self {
+        match self.visit(term) {
+            Some(inside) => self.descend(inside),
+            None => self,
+        }
+    }
+
+    #[inline(never)]
+    fn descend(mut self, first: Inside<'p>) -> Self {
+        // An empty run stands for the next entry of the newest open map.
+        let (mut waiting, mut maps) = (SmallVec::<[&[Term]; 16]>::new(), SmallVec::<[OpenMap; 4]>::new());
+        let (mut inside, mut terms) = (Some(first), &[][..]);
+        loop {
+            if let Some(inside) = inside.take() {
+                if !terms.is_empty() {
+                    waiting.push(terms);
+                }
+                terms = match inside {
+                    Inside::Terms(terms) => terms,
+                    Inside::Map(map) => {
+                        maps.push(OpenMap {
+                            entries: map.iter(),
+                            outer: std::mem::take(&mut self.hash),
+                            combined: 0,
+                        });
+                        waiting.push(&[]);
+                        &[]
+                    }
+                };
+            }
+            while terms.is_empty() {
+                let Some(run) = waiting.pop() else { return self };
+                terms = run;
+                if let (true, Some(map)) = (run.is_empty(), maps.last_mut()) {
+                    map.combined ^= std::mem::take(&mut self.hash);
+                    if let Some((key, value)) = map.entries.next_in_place() {
+                        waiting.push(&[]);
+                        waiting.push(std::slice::from_ref(value));
+                        terms = std::slice::from_ref(key);
+                    } else {
+                        self.hash = map.outer;
+                        self.mix(Salt::MapEntries, (map.combined, 0));
+                        maps.truncate(maps.len() - 1);
+                    }
+                }
+            }
+            inside = terms.split_off_first().and_then(|&term| self.visit(term));
+        }
+    }
+
+    #[inline(always)]
+    fn mix(&mut self, salt: Salt, (a, b): (u32, u32)) {
+        self.steps += 1;
+        let salt = salt.value();
+        self.hash = jenkins([salt.wrapping_add(a), salt.wrapping_add(b), self.hash].map(Wrapping))[2].0;
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, term: Term<'p>) -> Option<Inside<'p>> {
+        match term.view() {
+            View::Small(value) if (-1 << 27..1 << 27).contains(&value) => {
+                if value < 0 {
+                    self.mix(Salt::Plain, (-value as u32, 0));
+                }
+                self.mix(Salt::Plain, (value as u32, 0));
+            }
+            View::Small(value) => self.digits(value < 0, &[value.unsigned_abs()]),
+            View::Big(big) => self.digits(big.negative, big.digits),
+            View::Float(value) => {
+                let (low, high) = float_halves(value);
+                self.mix(Salt::Float, (high, low));
+            }
+            View::Atom(atom) if self.hash == 0 => self.hash = atom.portable_hash(),
+            View::Atom(atom) => self.mix(Salt::Atom, (atom.portable_hash(), 0)),
+            View::Nil if self.hash == 0 => self.hash = 3_468_870_702,
+            View::Nil => self.mix(Salt::Nil, (2, 0)),
+            View::Cons(..) => return Some(Inside::Terms(self.list(term))),
+            View::Tuple(elements) => {
+                self.mix(Salt::Tuple, (elements.len() as u32, 0));
+                return Some(Inside::Terms(elements));
+            }
+            View::Record(record) => {
+                self.mix(Salt::Record, (record.values.len() as u32, record.definition.portable_hash()));
+                return Some(Inside::Terms(record.values));
+            }
+            View::Map(map) => {
+                self.mix(Salt::MapSize, (map.len() as u32, 0));
+                return (!map.is_empty()).then_some(Inside::Map(map));
+            }
+            View::Fun(fun) => {
+                let module = fun.callee.module.portable_hash();
+                if let Some(lambda) = fun.callee.lambda {
+                    self.mix(Salt::Plain, (lambda.free.into(), module));
+                    self.mix(Salt::Plain, (lambda.index, lambda.old_uniq));
+                    return Some(Inside::Terms(fun.environment));
+                } else {
+                    self.mix(Salt::Plain, (fun.callee.arity.into(), module));
+                    self.mix(Salt::Function, (fun.callee.name().portable_hash(), 0));
+                }
+            }
+            View::Bits(bits) => self.bitstring(bits),
+            view => match identifier(view) {
+                Some((ExternalKind::Pid, (low, _))) => self.mix(Salt::Pid, (low, 0)),
+                Some((ExternalKind::Port, number)) => self.mix(Salt::Port, number),
+                Some((ExternalKind::Reference, (low, _))) => self.mix(Salt::Reference, (low, 0)),
+                None => {}
+            },
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn digits(&mut self, negative: bool, digits: &[u64]) {
+        let salt = if negative { Salt::Negative } else { Salt::Positive };
+        digits.iter().for_each(|&digit| self.mix(salt, halves(digit)));
+    }
+
+    /// A run of bytes at the front goes in four at a time. Returns what follows it.
+    #[inline(always)]
+    fn list(&mut self, list: Term<'p>) -> &'p [Term<'p>] {
+        let (mut packed, mut count) = (0, 0);
+        let mut rest = list.as_cell().map_or(&[][..], |cell| cell);
+        while let [head, tail] = rest
+            && let Some(byte) = as_byte(*head)
+        {
+            (packed, count, rest) =
+                (packed << 8 | u32::from(byte), count + 1, tail.as_cell().map_or(&rest[1..], |cell| cell));
+            if count == 4 {
+                self.mix(Salt::String, (packed, 0));
+                (packed, count) = (0, 0);
+            }
+        }
+        if count > 0 {
+            self.mix(Salt::String, (packed, 0));
+        }
+        rest
+    }
+
+    #[inline(always)]
+    fn bitstring(&mut self, bits: Bits) {
+        self.hash = self.hash.wrapping_add(Salt::Binary.value());
+        if bits.bit_len() > 0 {
+            // The definition cuts the size to 32 bits.
+            let whole = (bits.bit_len() / 8) as u32 as usize;
+            self.hash = lookup2(&bits.bytes()[..whole], self.hash);
+            self.steps += whole / 12;
+        }
+        if let Some(trailing) = trailing_bits(bits) {
+            self.mix(Salt::TrailingBits, trailing);
+        }
+    }
+}
