@@ -18,4 +18,5 @@ uses(Map, Value) ->
      t(fun() -> Map#{a => Value, b => 7, 1.5 => x} end), t(fun() -> Map#{1 := one, 2 := two} end),
      [{t(fun() -> maps:find(Key, Map) end), t(fun() -> maps:is_key(Key, Map) end), t(fun() -> maps:put(Key, Value, Map) end)}
       || Key <- [a, 1, 1.0, {b}]],
+     is_map(Map) andalso t(fun() -> Same = Map#{a := map_get(a, Map), b := map_get(b, Map)}, erts_debug:same(Same, Map) end),
      Map].

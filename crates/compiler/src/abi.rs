@@ -47,8 +47,8 @@ pub struct ContextLayout {
     pub arguments: i32,
     /// Holds a `Registers`.
     pub registers: i32,
-    /// Holds the address up to which the bitstring that is being built has room.
-    pub room_end: i32,
+    /// Holds a word that one instruction keeps while it runs, when its registers are too few.
+    pub scratch: i32,
     /// Holds `KEY_HINTS` bytes, of any value: where instructions last found their keys in flat maps.
     pub key_hints: i32,
 }

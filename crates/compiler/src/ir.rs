@@ -190,6 +190,7 @@ pub enum Target {
 pub enum Op {
     /// A word of the context's argument array.
     Argument(u16),
+    SetArgument(u16),
     /// Counts a reduction. A safe point where the process may be switched out.
     Poll,
     /// The `Poll` that starts a function. Its operands are the arguments, which a tracer may read there.

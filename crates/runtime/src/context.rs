@@ -37,7 +37,7 @@ pub struct Context {
     float_bias: u64,
     pid: Term<'static>,
     nursery: usize,
-    room_end: usize,
+    scratch: usize,
     pub(crate) window: Window,
     pub(crate) heap: Heap,
     pub(crate) registers: Registers,
@@ -88,7 +88,7 @@ impl Context {
         messages: offset_of!(Context, window) as i32,
         arguments: offset_of!(Context, arguments) as i32,
         registers: offset_of!(Context, registers) as i32,
-        room_end: offset_of!(Context, room_end) as i32,
+        scratch: offset_of!(Context, scratch) as i32,
         key_hints: offset_of!(Context, key_hints) as i32,
     };
 
@@ -101,7 +101,7 @@ impl Context {
             float_bias: FLOAT_BIAS,
             pid: Term::NIL,
             nursery: heap.nursery_range().start,
-            room_end: 0,
+            scratch: 0,
             window: Window::default(),
             heap,
             registers: Registers::default(),

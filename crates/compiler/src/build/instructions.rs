@@ -357,15 +357,25 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 let value = self.compute(Op::OrSlow, &[value], Exit::Raise(None), slow, Type::ANY);
                 self.write(x(0), value);
             }
-            (Raise, _) => {
-                let operands = self.read_all(operands);
-                self.raise(Helper::Reraise, &operands);
-            }
+            (Raise, &[trace, reason]) => self.raise_again(trace, reason),
             (RawRaise, _) => self.helper_as_call(Helper::RaiseAs, 3),
             (BuildStacktrace, _) => self.helper_as_call(Helper::BuildStacktrace, 1),
             _ => return false,
         }
         true
+    }
+
+    /// A raw stack trace holds its class, so a handler in this function needs only a jump.
+    fn raise_again(&mut self, trace: Operand, reason: Operand) {
+        let (trace, reason) = (self.read(trace), self.read(reason));
+        let Exit::Raise(Some(handler)) = self.failure(0) else {
+            return self.raise(Helper::Reraise, &[trace, reason]);
+        };
+        let class = self.load(trace, TAG_TUPLE, 1);
+        for (number, value) in (0..).zip([class, reason, trace]) {
+            self.emit(Op::SetArgument(number), &[value], Exit::None, None);
+        }
+        self.terminate(Op::Jump, &[], Exit::Edge(handler));
     }
 
     /// For instructions that take their operands, and leave their result, as a call does.

@@ -1,8 +1,8 @@
 //! Inline building of binaries, in one pass.
 //!
 //! Pieces are written at a cursor in `RCX`, either above the heap's top or after what a buffer holds.
-//! Nothing is claimed until the end, so any piece may give up and leave the whole to the helper. Each
-//! writes whole words, for which both kinds of room are padded.
+//! The context's scratch word holds the end of that room. Nothing is claimed until the end, so any piece may give up
+//! and leave the whole to the helper. Each writes whole words, for which both kinds of room are padded.
 
 use super::bitstrings::{BYTE_SHIFT, WITHIN_BYTE, finish_slice, tagged, word_of};
 use super::branches::{require_bitstring, test_kind};
@@ -22,7 +22,7 @@ type Operands<'s> = std::slice::Iter<'s, (Source, Use)>;
 
 impl<'a, 'm> Emitter<'a, 'm> {
     pub(super) fn build(&mut self, site: &Rc<Site>, pieces: &[Piece], append: bool) {
-        let (slow, room_end) = (self.slow_path(site), CONTEXT.at(self.layout.room_end));
+        let (slow, room_end) = (self.slow_path(site), CONTEXT.at(self.layout.scratch));
         let mut operands = site.operands[NATIVE_REGISTERS + usize::from(append)..].iter();
         if let (Some(bytes), false) = (pieces.iter().map(Piece::bytes).sum::<Option<usize>>(), append) {
             let mut at = FIRST_BYTE;
@@ -161,7 +161,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
         a.alu(Alu::Cmp, Qword, RCX, RDX);
         a.jump_if(If::Above, join);
         a.shift(Shift::Right, RDX, BYTE_SHIFT);
-        a.store(CONTEXT.at(self.layout.room_end), RDX);
+        a.store(CONTEXT.at(self.layout.scratch), RDX);
         a.shift(Shift::Right, RCX, BYTE_SHIFT);
         a.bind(begun);
     }
@@ -173,7 +173,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
             this.a.jump(done);
         });
         self.a.lea(Qword, RAX, HEAP_ROOM_END);
-        self.a.alu(Alu::Cmp, Qword, RAX, CONTEXT.at(self.layout.room_end));
+        self.a.alu(Alu::Cmp, Qword, RAX, CONTEXT.at(self.layout.scratch));
         self.a.jump_if(If::Equal, on_heap);
         let base = self.register(site.source(NATIVE_REGISTERS), RDX);
         let a = &mut self.a;
@@ -192,7 +192,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
 fn begin_on_heap(a: &mut Assembler, layout: ContextLayout) {
     a.lea(Qword, RCX, HEAP.at(FIRST_BYTE));
     a.lea(Qword, RDX, HEAP_ROOM_END);
-    a.store(CONTEXT.at(layout.room_end), RDX);
+    a.store(CONTEXT.at(layout.scratch), RDX);
 }
 
 fn finish_on_heap(a: &mut Assembler, target: Reg) {
@@ -246,7 +246,7 @@ fn put_binary(a: &mut Assembler, layout: ContextLayout, given_up: Label) {
     a.land(on_heap);
     a.shift(Shift::Right, RDX, BYTE_SHIFT);
     a.alu(Alu::Add, Qword, RDX, RCX);
-    a.alu(Alu::Cmp, Qword, RDX, CONTEXT.at(layout.room_end));
+    a.alu(Alu::Cmp, Qword, RDX, CONTEXT.at(layout.scratch));
     a.jump_if(If::Above, given_up);
     a.alu(Alu::Sub, Qword, RAX, RCX);
     let next = a.here();

@@ -86,7 +86,8 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.a.mov(site.target(), value_in(map, TAG_MAP));
     }
 
-    /// The copy is made above the heap's top, so giving up leaves nothing behind.
+    /// The copy is made above the heap's top, so giving up leaves nothing behind. If no value changes, the
+    /// map stays shared.
     pub(super) fn map_replace(&mut self, site: &Rc<Site>) {
         let (slow, map) = (self.slow_path(site), self.register(site.source(0), RDX));
         require_tag(&mut self.a, map, TAG_MAP, RAX, slow);
@@ -98,11 +99,21 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.a.sse(Sse::STORE, XMM0, HEAP.indexed(RCX, 3, 0));
         self.a.alu_constant(Alu::Sub, Dword, RCX, 1);
         self.a.jump_if(If::NotBelow, next);
+        let changes = CONTEXT.at(self.layout.scratch);
+        self.a.store_constant(changes, 0);
         for &[(key, _), (value, _)] in site.operands[NATIVE_REGISTERS..].as_chunks().0 {
             self.find_key(site, key, slow);
-            let value = self.register(value, RDX);
-            self.a.store(value_in(HEAP, 0), value);
+            self.load(RDX, value);
+            self.a.alu(Alu::Xor, Qword, RDX, value_in(HEAP, 0));
+            self.a.alu_memory(Alu::Xor, value_in(HEAP, 0), RDX);
+            self.a.alu_memory(Alu::Or, changes, RDX);
         }
+        let (source, target, done) = (site.source(0), site.target(), site.done);
+        let unchanged = self.later(move |this| {
+            this.load(target, source);
+            this.a.jump(done);
+        });
+        self.a.jump_if(If::Equal, unchanged);
         self.a.load(Dword, RCX, arity_of(RAX));
         self.a.lea(Qword, site.target(), HEAP.at(TAG_MAP as i32));
         self.a.lea(Qword, HEAP, value_in(HEAP, 0));

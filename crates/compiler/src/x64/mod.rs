@@ -237,6 +237,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
         let site = Rc::new(self.site(instruction, result));
         match instruction.op {
             Op::Argument(number) => self.a.mov(site.target(), self.argument(number.into())),
+            Op::SetArgument(number) => self.store(self.argument(number.into()), site.source(0)),
             Op::OwnPid => self.a.mov(site.target(), CONTEXT.at(self.layout.pid)),
             Op::Is(test) => self.test(&site, test),
             Op::Compare(comparison) => self.compare(&site, comparison),

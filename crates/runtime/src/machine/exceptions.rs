@@ -8,7 +8,7 @@ use purlin_term::{Host, Term, Word, atom};
 impl Context {
     /// Goes to the innermost handler with class, reason and raw stack trace as arguments, or ends the
     /// process.
-    #[inline]
+    #[inline(always)]
     pub(super) fn unwind(&mut self, class: Class, reason: Word, top: Top) -> usize {
         self.thread.exceptions.add(1);
         let (trace, catcher) = self.raw_trace(class, top);

@@ -147,25 +147,28 @@ impl Stack {
     pub unsafe fn frames<'a>(&self, machine: &Machine, pointer: *mut u64) -> impl Iterator<Item = Frame<'a>> {
         let (mut place, mut barriers) = (pointer, self.barriers.len());
         let mut last = LastRecord::default();
-        std::iter::from_fn(move || {
-            // SAFETY: each frame's record gives the place of the next return address.
-            let mut return_address = unsafe { *place } as usize;
-            if return_address == machine.stubs.barrier {
-                barriers -= 1;
-                return_address = self.barriers[barriers];
-            }
-            (return_address != machine.stubs.process_end).then(|| {
-                // SAFETY: compiled code marks each call as a safe point.
-                let record = unsafe { last.record(machine, return_address) };
-                let frame = Frame {
-                    return_address,
-                    record,
-                    depth: Depth { pointer: place.wrapping_add(1), barriers },
-                };
-                place = place.wrapping_add(1 + usize::from(record.frame));
-                frame
-            })
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                // SAFETY: each frame's record gives the place of the next return address.
+                let mut return_address = unsafe { *place } as usize;
+                if return_address == machine.stubs.barrier {
+                    barriers -= 1;
+                    return_address = self.barriers[barriers];
+                }
+                (return_address != machine.stubs.process_end).then(|| {
+                    // SAFETY: compiled code marks each call as a safe point.
+                    let record = unsafe { last.record(machine, return_address) };
+                    let frame = Frame {
+                        return_address,
+                        record,
+                        depth: Depth { pointer: place.wrapping_add(1), barriers },
+                    };
+                    place = place.wrapping_add(1 + usize::from(record.frame));
+                    frame
+                })
+            },
+        )
     }
 
     /// Shows `visit` the terms in the frames that have run since the last time, or in `all`.

@@ -134,15 +134,17 @@ impl Context {
     /// A raw stack trace. With it come the innermost handler and its frame, if any.
     #[inline(always)]
     pub(super) fn raw_trace(&self, class: Class, top: Top) -> (Term<'_>, Option<(usize, Depth)>) {
-        let mut raw = self.begin_trace(top);
-        let catcher = self.frames().find_map(
-            #[inline(always)]
-            |frame| {
+        let (mut raw, mut previous) = (self.begin_trace(top), 0);
+        for frame in self.frames() {
+            // Another frame from the same place has no handler either, and adds nothing.
+            if std::mem::replace(&mut previous, frame.return_address) != frame.return_address {
                 raw.note(self, &frame);
-                Some((frame.record.handler(frame.return_address)?, frame.depth))
-            },
-        );
-        (raw.term(self, class), catcher)
+                if let Some(handler) = frame.record.handler(frame.return_address) {
+                    return (raw.term(self, class), Some((handler, frame.depth)));
+                }
+            }
+        }
+        (raw.term(self, class), None)
     }
 
     /// The list that a raw stack trace stands for.
@@ -150,6 +152,7 @@ impl Context {
         Raw::of(raw).map_or(Term::NIL, |raw| self.complete(raw))
     }
 
+    #[inline(always)]
     fn complete<'p>(&'p self, mut raw: Raw<'p>) -> Term<'p> {
         for frame in self.frames() {
             if raw.room == 0 {
