@@ -4,7 +4,8 @@
 
 run() ->
     [long_queue(), session_monitor(), profile(), saved_calls(), port_events(), spawn_tokens(), exit_tokens(),
-     port_keeps_token(), link_order(), message_memory(), old_code(), shared_control_word()].
+     port_keeps_token(), link_order(), message_memory(), old_code(), shared_control_word(),
+     applied_exit(), deep_pattern()].
 
 echo(Term) -> Term.
 
@@ -142,8 +143,9 @@ exit_tokens() ->
 
 port_keeps_token() ->
     Label = apart(fun() ->
-        Port = open_port({spawn, "echo"}, []),
+        Port = open_port({spawn, "cat"}, []),
         seq_trace:set_token(label, kept),
+        port_command(Port, "x"),
         {Port, {data, _}} = next(),
         seq_trace:get_token(label)
     end),
@@ -198,3 +200,14 @@ shared_control_word() ->
     trace:session_destroy(Session),
     Tested = erlang:match_spec_test([], [{'_', [], [{message, {set_tcw, 6}}]}], trace),
     {Tested, erlang:system_flag(trace_control_word, 0)}.
+
+applied_exit() ->
+    1 = erlang:trace_pattern({erlang, exit, 1}, true, [meta]),
+    {Pid, Monitor} = spawn_monitor(fun() -> apply(erlang, ?MODULE:echo(exit), [applied]) end),
+    Call = receive {trace_ts, Pid, call, Called, _} -> Called after 5000 -> timeout end,
+    erlang:trace_pattern({erlang, exit, 1}, false, [meta]),
+    receive {'DOWN', Monitor, _, _, Reason} -> {Call, Reason} end.
+
+deep_pattern() ->
+    Guard = lists:foldl(fun(_, Inner) -> {'not', Inner} end, true, lists:seq(1, 150000)),
+    try erlang:trace_pattern({?MODULE, echo, 1}, [{'_', [Guard], []}]) catch error:Reason -> Reason end.

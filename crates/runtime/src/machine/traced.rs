@@ -11,6 +11,7 @@ use crate::{Context, Node};
 use purlin_compiler::{ArgumentPlace, stubs};
 use purlin_term::layout::NONE;
 use purlin_term::{Atom, Callee, Term, Word, atom};
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -20,6 +21,7 @@ pub(super) struct Door {
     raising: AtomicUsize,
     in_guard: usize,
     bif: &'static Bif,
+    name: OnceLock<Mfa>,
     /// Whether it is used as an instruction, like `+` and `length`. BEAM traces no such use.
     is_guard: AtomicBool,
 }
@@ -27,7 +29,7 @@ pub(super) struct Door {
 impl Door {
     pub fn new(bif: &'static Bif) -> Door {
         let entry = bif.entry as usize;
-        Door { raising: entry.into(), in_guard: entry, bif, is_guard: false.into() }
+        Door { raising: entry.into(), in_guard: entry, bif, name: OnceLock::new(), is_guard: false.into() }
     }
 
     pub fn address(&self, raises: bool) -> usize {
@@ -62,6 +64,10 @@ impl Node {
     }
 }
 
+pub(super) fn name_of(bif: &Bif) -> Mfa {
+    Mfa { module: Atom::builtin(bif.module), function: Atom::builtin(bif.function), arity: bif.arity }
+}
+
 /// Stands in for a traced BIF that compiled code calls directly. It needs no trace frame on the stack.
 extern "C" fn call_native<'p>(
     cx: &'p Context,
@@ -76,7 +82,8 @@ extern "C" fn call_native<'p>(
             [a, b, c].get(at).map_or_else(|| cx.argument(at), |register| register.bits()),
         ))
     };
-    if door.is_guard.load(Relaxed) { call() } else { cx.trace_native(door.bif, argument, call) }
+    let name = || *door.name.get_or_init(|| name_of(door.bif));
+    if door.is_guard.load(Relaxed) { call() } else { cx.trace_native(name, argument, call) }
 }
 
 /// Returns the return address of every trace frame.
@@ -113,19 +120,14 @@ impl Context {
     /// Makes the `call` of a BIF that is not `Control`, with the events that its patterns ask for.
     pub(super) fn trace_native<'p>(
         &'p self,
-        bif: &Bif,
+        name: impl FnOnce() -> Mfa,
         argument: impl Fn(usize) -> Term<'p>,
         call: impl FnOnce() -> Outcome,
     ) -> Outcome {
         if !self.process().is_watched(Watch::CALLS) {
             return call();
         }
-        let mfa = Mfa {
-            module: Atom::builtin(bif.module),
-            function: Atom::builtin(bif.function),
-            arity: bif.arity,
-        };
-        let duties = self.trace_call(mfa, Route::Bif, argument);
+        let duties = self.trace_call(name(), Route::Bif, argument);
         let outcome = call();
         if !duties.is_empty() {
             self.begin_trace_frame(usize::MAX);

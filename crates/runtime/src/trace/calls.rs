@@ -1,11 +1,14 @@
 //! The events of a call to a function that has a pattern, and of its return.
 
 use super::meters::Unit;
+use super::patterns::BySession;
+use super::sessions::Traces;
 use super::{
     Counter, Event, Flags, Meta, Pattern, Saved, Scope, SessionId, Site, Trace, Tracer, Verdict, Watch,
 };
 use crate::code::Mfa;
 use crate::{Class, Context};
+use hashbrown::HashMap;
 use purlin_term::{Term, atom};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -49,6 +52,14 @@ pub(super) struct Frame {
     returns: Duties,
 }
 
+/// A process's copy of what its calls need of the node's tracing, so that they take no shared lock.
+#[derive(Default)]
+pub(super) struct Known {
+    generation: u64,
+    traces: Traces,
+    patterns: HashMap<Mfa, BySession>,
+}
+
 fn meta_trace(session: SessionId, tracer: Tracer) -> Trace {
     Trace { session, tracer, flags: Flags::CALL | Flags::TIMESTAMP }
 }
@@ -67,7 +78,37 @@ impl Context {
         if matches!(route, Route::Foreign | Route::Bif) {
             self.save(Saved::Call(mfa));
         }
-        let all = self.node().patterns(mfa);
+        let mut known = self.take_known();
+        let patterns = known.patterns.entry(mfa).or_insert_with(|| self.node().patterns(mfa));
+        self.apply_patterns((mfa, route), argument, patterns, &known.traces, &mut duties);
+        self.private().known = Some(known);
+        duties
+    }
+
+    fn take_known(&self) -> Box<Known> {
+        let node = self.node();
+        let (mut known, generation) =
+            (self.private().known.take().unwrap_or_default(), node.tracing.generation.load(Relaxed));
+        let is_stale = std::mem::replace(&mut known.generation, generation) != generation;
+        let is_doubtful =
+            |trace: &Trace| matches!(trace.tracer, Tracer::Module(..)) || trace.has_lost_tracer(node);
+        if is_stale {
+            known.patterns.clear();
+        }
+        if is_stale || known.traces.iter().any(is_doubtful) {
+            known.traces = node.confirm_tracers(self.pid().into());
+        }
+        known
+    }
+
+    fn apply_patterns<'p>(
+        &'p self,
+        (mfa, route): (Mfa, Route),
+        argument: impl Fn(usize) -> Term<'p>,
+        all: &[(SessionId, Pattern)],
+        traces: &[Trace],
+        duties: &mut Duties,
+    ) {
         let applies = |(_, pattern): &&(_, Pattern)| {
             route == Route::Bif || pattern.is_global() == (route == Route::Export)
         };
@@ -76,21 +117,19 @@ impl Context {
         let mut patterns =
             all.iter().filter(applies).filter(|(_, pattern)| !pattern.only_counts()).peekable();
         if patterns.peek().is_none() || self.process().settings().sensitive {
-            return duties;
+            return;
         }
         self.charge_meters();
         let arguments = || self.list((0..mfa.arity.into()).map(&argument));
-        let traces = self.node().confirm_tracers(self.pid().into());
         for (session, pattern) in patterns {
             let site = Site { session: *session, own_frames: usize::from(route == Route::Entry) };
             let own = traces.iter().find(|trace| trace.session == *session && trace.flags.has(Flags::CALL));
-            self.apply_pattern(mfa, &arguments, (pattern, own), site, &mut duties);
+            self.apply_pattern(mfa, &arguments, (pattern, own), site, duties);
         }
         self.restart_meters_of(Unit::Words);
         if self.is_at_first_call() {
             self.charge_whole_heap();
         }
-        duties
     }
 
     /// `own` is how the pattern's session traces the calls of this process.

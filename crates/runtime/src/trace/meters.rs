@@ -59,7 +59,7 @@ impl Counter {
     }
 
     pub(super) fn add(&self, pid: Pid, calls: u64, amount: u64) {
-        if self.is_active() {
+        if self.is_active() && (calls, amount) != (0, 0) {
             let mut by_process = self.by_process.lock();
             let totals = by_process.entry(pid).or_default();
             *totals = (totals.0 + calls, totals.1 + amount);

@@ -51,6 +51,8 @@ pub(crate) struct Tracing {
     watches_ports: AtomicBool,
     is_profiled: AtomicBool,
     has_tokens: AtomicBool,
+    /// Counts the changes of `state`.
+    generation: AtomicU64,
     has_cpu_timestamps: AtomicBool,
     collection_delay_millis: AtomicU64,
 }
@@ -72,6 +74,7 @@ struct State {
 /// What only the traced process itself touches.
 #[derive(Default)]
 pub(crate) struct Private {
+    known: Option<Box<calls::Known>>,
     frames: Vec<calls::Frame>,
     /// The sessions that wait to hear which function the process goes on in.
     awaiting_return_to: Vec<SessionId>,
@@ -142,6 +145,7 @@ impl Node {
     fn change_tracing<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.tracing.state.write();
         let result = change(&mut state);
+        self.tracing.generation.fetch_add(1, Relaxed);
         self.tracing.watches_ports.store(state.watches_ports(), Relaxed);
         self.tracing.is_profiled.store(state.profile.is_some(), Relaxed);
         self.tracing.has_tokens.store(state.sequential.is_used, Relaxed);

@@ -42,7 +42,7 @@ pub struct Trace {
 pub(super) type Traces = SmallVec<[Trace; 2]>;
 
 impl Trace {
-    fn has_lost_tracer(&self, node: &Node) -> bool {
+    pub(super) fn has_lost_tracer(&self, node: &Node) -> bool {
         matches!(self.tracer, Tracer::Peer(peer) if !node.exists(peer))
     }
 }

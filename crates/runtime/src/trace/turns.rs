@@ -7,6 +7,7 @@ use crate::code::Mfa;
 use crate::process::with_scratch;
 use crate::{Context, SLICE, Stop, clock};
 use purlin_term::{Atom, Term, atom};
+use std::time::{Duration, Instant};
 
 /// A process's present turn on a scheduler.
 pub(super) struct Turn {
@@ -30,6 +31,19 @@ impl Context {
         } else if self.body().trace.get().is_some() {
             self.private().turn = None;
         }
+    }
+
+    /// As on BEAM, lets the processes that are running go on under a new pattern before its maker does.
+    pub fn await_other_schedulers(&self) {
+        const PATIENCE: Duration = Duration::from_millis(100);
+        let threads = &self.node().threads;
+        let (epoch, started) = (threads.advance(), Instant::now());
+        let is_awaited = || threads.oldest_epoch(false) < epoch && started.elapsed() < PATIENCE;
+        self.blocking(|| {
+            while is_awaited() {
+                std::thread::sleep(Duration::from_micros(50));
+            }
+        });
     }
 
     /// The running process is about to go on from a safe point.

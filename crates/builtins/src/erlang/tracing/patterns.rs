@@ -116,6 +116,9 @@ fn set_pattern(cx: &Context, session: &Session, subject: Term, spec: Term, optio
         let selection = read_selection(subject).ok_or_else(|| cx.badarg(atom!(none)))?;
         node.set_patterns(session.id, selection, &kinds, &change)
     };
+    if matched > 0 && (kinds.count || kinds.time || kinds.memory) {
+        cx.await_other_schedulers();
+    }
     // As on BEAM, others get to run under the new pattern before the caller goes on.
     cx.end_slice();
     cx.heed_tracing();

@@ -59,7 +59,11 @@ pub extern "C" fn raise_applied<'p>(cx: &'p Context, mut function: Term<'p>, cou
             }
             (Some(name @ "error"), [_] | [_, _] | [_, _, _]) | (Some(name @ ("exit" | "throw")), [_]) => {
                 let bif = Bif::find("erlang", name, arguments.len() as u8).expect("the BIF is declared");
-                return cx.trace_native(bif, |at| arguments[at], || bif.call(cx, &arguments).ok().into());
+                return cx.trace_native(
+                    || crate::machine::traced::name_of(bif),
+                    |at| arguments[at],
+                    || bif.call(cx, &arguments).ok().into(),
+                );
             }
             _ => return Term::NIL.into(),
         }
