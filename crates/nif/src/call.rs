@@ -121,7 +121,7 @@ impl ForeignCall for Function {
         if !self.library.is_installed() {
             return Err(cx.retry());
         }
-        self.run(cx, arguments, || {
+        self.run(cx, arguments, move || {
             cx.term((self.name.module, self.name.function, cx.list(arguments), Term::NIL))
         })
     }
@@ -139,7 +139,7 @@ impl ForeignCall for Function {
 
 impl ForeignCall for Continuation {
     fn call<'p>(&'static self, cx: &'p Context, arguments: &[Term<'p>]) -> Result<Term<'p>> {
-        self.0.run(cx, arguments[1].decode()?, || arguments[0])
+        self.0.run(cx, arguments[1].decode()?, move || arguments[0])
     }
 
     fn is_continuation(&self) -> bool {

@@ -6,6 +6,7 @@ use super::{Endpoint, Service, count_output};
 use purlin_runtime::{Context, Port, Stored, bif};
 use purlin_term::external::{self, EncodeOptions};
 use purlin_term::{Atom, Error, Reference, Result, Term, atom, iodata};
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -121,9 +122,27 @@ fn control<'p>(cx: &'p Context, port: Term<'p>, operation: Term<'p>, data: Term<
     })
 }
 
+/// Serves `control` or `call`, and shows the request and its reply to a tracer as binaries.
 #[inline]
-fn traced<T>(cx: &Context, port: &Port, tag: Atom, request: (u32, &[u8]), work: impl FnOnce() -> T) -> T {
-    port.trace_request(cx.pid(), tag, |heap| Some(heap.term((request.0, heap.binary(request.1)))), work)
+fn traced<'p>(
+    cx: &'p Context,
+    port: &Port,
+    tag: Atom,
+    (operation, request): (u32, &[u8]),
+    work: impl FnOnce() -> Option<Term<'p>>,
+) -> Option<Term<'p>> {
+    let result =
+        port.trace_request(cx.pid(), tag, |heap| Some(heap.term((operation, heap.binary(request)))), work)?;
+    if cx.node().watches_ports() {
+        let reply = match result.as_array() {
+            Some([_ok, reply]) => external::encode(reply, cx.node(), EncodeOptions::default()).map(Cow::from),
+            None => iodata::to_bytes(result),
+        };
+        reply
+            .iter()
+            .for_each(|reply| port.trace_send(cx.pid(), cx.term((port.id(), (tag, cx.binary(reply))))));
+    }
+    Some(result)
 }
 
 /// No built-in driver takes calls.
@@ -133,9 +152,9 @@ fn call<'p>(cx: &'p Context, port: Term<'p>, operation: Term<'p>, data: Term<'p>
         let (port, operation) = (find(cx, port)?, operation.decode().ok()?);
         let request = external::encode(data, cx.node(), EncodeOptions::default()).ok()?;
         let linked = port.driver::<Endpoint>()?.linked()?;
-        Some(traced(cx, &port, atom!(call), (operation, &request), || {
-            linked.call(cx, operation, request.clone())
-        }))
+        traced(cx, &port, atom!(call), (operation, &request), || {
+            Some(linked.call(cx, operation, request.clone()))
+        })
     })
 }
 

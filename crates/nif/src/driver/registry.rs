@@ -1,7 +1,7 @@
 //! The drivers that are loaded, who uses each, and when it is unloaded or replaced.
 
 use super::instance::{self, Instance, atom_of};
-use super::strand::Strand;
+use super::strand::{Strand, is_in_turn};
 use super::{Entry, status};
 use crate::library::{SharedObject, taint};
 use crate::node;
@@ -272,9 +272,9 @@ impl Owned for Departure {
     }
 }
 
-/// Lets each port write its queue, and stops it.
+/// Lets each port write its queue, and stops it. A halt inside a callback would wait for itself.
 fn halt(flush: bool) {
-    if flush {
+    if flush && !is_in_turn() {
         let loaded: Vec<_> = LOADED.lock().iter().map(|driver| driver.code.clone()).collect();
         let ports: Vec<_> = loaded.iter().chain(&added()).flat_map(|code| code.instances()).collect();
         ports.iter().for_each(|port| port.close(None, true));

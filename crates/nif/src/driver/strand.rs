@@ -39,10 +39,15 @@ static NEWS: Condvar = Condvar::new();
 // A driver may hold a lock of its own during a callback, so no other begins inside it.
 thread_local!(static IS_IN_TURN: Cell<bool> = const { Cell::new(false) });
 
+/// Whether this thread is inside a callback.
+pub fn is_in_turn() -> bool {
+    IS_IN_TURN.get()
+}
+
 impl Strand {
     /// Does `work` now, or gives it back if that would be out of turn.
     pub fn try_run<T, F: FnOnce() -> T>(self: &Arc<Self>, work: F) -> Result<T, F> {
-        if IS_IN_TURN.get() || std::mem::replace(&mut self.0.lock().is_taken, true) {
+        if is_in_turn() || std::mem::replace(&mut self.0.lock().is_taken, true) {
             return Err(work);
         }
         node().guard_polling();

@@ -159,9 +159,13 @@ pub extern "C" fn call_foreign(cx: &mut Context) -> usize {
     match outcome.map(Term::bits) {
         Ok(result) => {
             cx.registers.general[0] = result;
-            // Not `go_on`: passing it the value through memory costs a quarter of a short call.
-            cx.body_mut().resume = Resume::Return { registers: 1 };
-            if cx.is_interrupted() { cx.pause() } else { cx.proceed(true) }
+            let resume = Resume::Return { registers: 1 };
+            if cx.is_interrupted() || cx.process().is_watched(Watch::TURNS) || cx.node().config.gc_stress {
+                return cx.go_on(resume);
+            }
+            // `go_on` would read the value back from memory, which costs a quarter of a short call.
+            cx.body_mut().resume = resume;
+            cx.node().machine.stubs.return_to_caller
         }
         Err(error) => {
             cx.body_mut().resume = Resume::Return { registers: 0 };
