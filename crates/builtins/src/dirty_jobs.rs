@@ -6,18 +6,18 @@ use purlin_term::{Atom, Error, Result, Term, atom};
 use std::thread::sleep;
 use std::time::Duration;
 
-#[bif(erts_debug:dirty/3, effect = Writes, needs = Node)]
+#[bif(erts_debug:dirty/3, effect = Control, needs = Node)]
 fn on_any<'p>(cx: &'p Context, kind: Atom, job: Atom, argument: Term<'p>) -> Result<Term<'p>> {
     let mut kinds = [None, Some(Dirty::Cpu), Some(Dirty::Io)].into_iter();
     run(cx, kinds.find(|&known| name_of(known) == kind).ok_or(Error::Badarg)?, job, argument)
 }
 
-#[bif(erts_debug:dirty_cpu/2, effect = Writes, needs = Node)]
+#[bif(erts_debug:dirty_cpu/2, effect = Control, needs = Node)]
 fn on_cpu<'p>(cx: &'p Context, job: Atom, argument: Term<'p>) -> Result<Term<'p>> {
     run(cx, Some(Dirty::Cpu), job, argument)
 }
 
-#[bif(erts_debug:dirty_io/2, effect = Writes, needs = Node)]
+#[bif(erts_debug:dirty_io/2, effect = Control, needs = Node)]
 fn on_io<'p>(cx: &'p Context, job: Atom, argument: Term<'p>) -> Result<Term<'p>> {
     run(cx, Some(Dirty::Io), job, argument)
 }
@@ -32,6 +32,7 @@ fn name_of(kind: Option<Dirty>) -> Atom {
 
 fn on_scheduler<T>(cx: &Context, kind: Option<Dirty>, call: impl FnOnce() -> T + Send) -> T {
     let (node, process) = (cx.node(), cx.process());
+    cx.end_slice();
     match kind.filter(|_| Dirty::is_active(node)) {
         Some(kind) => cx.detached(|| kind.run(node, process, call)),
         None => call(),

@@ -64,6 +64,7 @@ fn set_internal_state<'p>(cx: &'p Context, switch: Term<'p>, value: Term<'p>) ->
             let empty = Term::as_bits(cx.appendable(0)).ok_or(Error::Badarg)?;
             cx.append(empty, 8 * usize::from(value.decode::<u16>()?), |bytes, _| bytes.fill(0))
         }
+        Some("mbuf") => cx.copy(value),
         Some("proc_sig_buffers") => Term::TRUE,
         Some(
             "inconsistent_heap"

@@ -24,8 +24,10 @@ mod zstd;
 
 pub use dirty::Dirty;
 pub use dump::break_menu;
+pub use erlang::options::Options;
 pub use erlang::process::identity::next_unique_integer;
 pub use erlang::process::{
     NodeEvent, Replies, announce_node, is_distributed, monitor_options, priority_option, spawn_options,
 };
 pub use erlang::system_info::Taints;
+pub use erlang::topology::Topology;

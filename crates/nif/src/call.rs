@@ -74,6 +74,7 @@ impl Function {
             false => call(),
         };
         cx.trace_change_of_scheduler();
+        cx.end_slice();
         let outcome = conclude(cx, &env, result, entry);
         drop(env);
         cx.absorb(heap);

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+pub use purlin_builtins::{Options, Topology};
+pub use purlin_runtime::clock::TimeWarp;
 pub use purlin_runtime::{FileNameEncoding, NameWarnings};
 
 /// Everything needed to start a node. The process's environment is already set up for it.
@@ -56,9 +58,9 @@ pub struct Settings {
     /// `+B`.
     pub break_mode: BreakMode,
     /// `+C`.
-    pub time_warp_mode: TimeWarpMode,
-    /// `+c`.
-    pub time_correction: bool,
+    pub time_warp: TimeWarp,
+    /// What only BIFs act on.
+    pub options: Options,
     /// What a new process starts with.
     pub processes: ProcessDefaults,
     /// `+JPperf`: name compiled functions for `perf`.
@@ -127,14 +129,6 @@ pub enum BreakMode {
     Ignored,
     /// `+Bc`: interrupts the current shell.
     InterruptShell,
-}
-
-/// When the offset between monotonic and system time may change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeWarpMode {
-    Never,
-    Single,
-    Multi,
 }
 
 /// `Module[:Function[/Arity]]`, where a part that is `_` or absent matches anything.

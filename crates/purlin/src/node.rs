@@ -58,6 +58,8 @@ fn boot(launch: &Launch) -> Result<&'static Node, Box<dyn Error>> {
         node.at_halt(|_| print_counters(node));
     }
     node.change_process_defaults(|defaults| apply_defaults(defaults, &launch.settings.processes));
+    launch.settings.options.clone().install(node);
+    node.start_clock(launch.settings.time_warp)?;
     purlin_io::start(node);
     if matches!(launch.settings.break_mode, BreakMode::Menu | BreakMode::InterruptShell) {
         purlin_io::on_interrupt(node, purlin_builtins::break_menu);

@@ -1,5 +1,6 @@
 //! Microstate accounting, with the two states that a scheduler always measures: at work and asleep.
 
+use crate::Dirty;
 use parking_lot::Mutex;
 use purlin_runtime::{Context, Node, clock};
 use purlin_term::{Error, Result, Term, atom};
@@ -18,7 +19,7 @@ struct Account {
 }
 
 fn totals(node: &Node) -> Times {
-    let busy = node.schedulers_busy_nanos();
+    let busy = super::statistics::busy_nanos(node, &[Dirty::Cpu, Dirty::Io]);
     let now = clock::monotonic_nanos() as u64;
     busy.into_iter().map(|busy| [busy, now.saturating_sub(busy)]).collect()
 }
@@ -55,12 +56,15 @@ pub(super) fn switch(node: &Node, action: Term) -> Result<bool> {
 pub(super) fn report(cx: &Context) -> Term<'_> {
     let mut account = cx.node().state::<Accounts>().0.lock();
     account.update(cx.node());
-    cx.list((1..).zip(&account.counted).map(|(id, &[busy, asleep])| {
+    let config = &cx.node().config;
+    let kinds = [
+        (atom!(scheduler), config.schedulers),
+        (atom!(dirty_cpu_scheduler), config.dirty_cpu_schedulers),
+        (atom!(dirty_io_scheduler), config.dirty_io_schedulers),
+    ];
+    let threads = kinds.into_iter().flat_map(|(kind, count)| (1..=count).map(move |id| (kind, id)));
+    cx.list(threads.zip(&account.counted).map(|((kind, id), &[busy, asleep])| {
         let counters = cx.term(cx.map([(atom!(emulator), busy), (atom!(sleep), asleep)]));
-        cx.map([
-            (atom!(counters), counters),
-            (atom!(id), Term::small(id)),
-            (atom!(type), atom!(scheduler).into()),
-        ])
+        cx.map([(atom!(counters), counters), (atom!(id), cx.term(id)), (atom!(type), kind.into())])
     }))
 }

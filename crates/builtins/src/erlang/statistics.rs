@@ -37,7 +37,8 @@ fn queue_lengths(node: &Node, item: Atom, active: bool) -> impl Iterator<Item = 
     all.map(move |(waiting, running)| if active { waiting + running } else { waiting })
 }
 
-fn busy_nanos(node: &Node, dirty: &[Dirty]) -> Vec<u64> {
+/// How long each normal scheduler has worked, and then each dirty one of these kinds.
+pub(super) fn busy_nanos(node: &Node, dirty: &[Dirty]) -> Vec<u64> {
     node.schedulers_busy_nanos()
         .into_iter()
         .chain(dirty.iter().flat_map(|kind| kind.busy_nanos(node)))

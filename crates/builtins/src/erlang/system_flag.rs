@@ -64,7 +64,9 @@ fn system_flag<'p>(cx: &'p Context, flag: Atom, value: Term<'p>) -> Result<Term<
             value.decode::<bool>()?;
             return Err(cx.tail_call(atom!(erts_internal), atom!(system_flag_scheduler_wall_time), &[value]));
         }
-        "time_offset" if value == atom!(finalize) => atom!("final").into(),
+        "time_offset" if value == atom!(finalize) => {
+            super::time::offset_state_name(node.finalize_offset()).into()
+        }
         "reset_seq_trace" => {
             node.reset_tokens();
             Term::TRUE
@@ -73,9 +75,14 @@ fn system_flag<'p>(cx: &'p Context, flag: Atom, value: Term<'p>) -> Result<Term<
         "microstate_accounting" => super::microstates::switch(node, value)?.into(),
         // This asks for the state that the node is always in.
         "scheduler_bind_type" if value == atom!(unbound) => value,
-        "scheduler_bind_type" | "cpu_topology" | "erts_alloc" => {
-            return Err(cx.not_implemented((atom!(system_flag), flag)));
+        "scheduler_bind_type"
+            if value.atom_name().is_some_and(|name| name.ends_with("spread") || name == "default_bind") =>
+        {
+            return Err(cx.error(atom!(notsup)));
         }
+        "cpu_topology" => return Err(cx.tail_call(atom!(erlang), atom!(set_cpu_topology), &[value])),
+        "internal_cpu_topology" => super::topology::define(cx, value)?,
+        "erts_alloc" => return Err(cx.not_implemented((atom!(system_flag), flag))),
         _ => return Err(Error::Badarg),
     })
 }

@@ -2,9 +2,11 @@
 
 use super::process::flags::setting;
 use super::system_flag::{dirty_cpu_schedulers_online, request_limit};
-use super::{c_library, funs, memory, multi_scheduling};
-use crate::{dump, ets};
+use super::topology::{self, Machine};
+use super::{funs, memory, multi_scheduling};
+use crate::{Dirty, Options, dump, ets};
 use purlin_runtime::bif::{Bif, DECLARED};
+use purlin_runtime::clock::{OffsetState, TimeWarp};
 use purlin_runtime::process::heap_sizes;
 use purlin_runtime::{Context, SLICE, bif, clock};
 use purlin_term::{Atom, Error, Host, Result, Term, atom, number};
@@ -13,9 +15,12 @@ use purlin_term::{Atom, Error, Host, Result, Term, atom, number};
 #[derive(Default)]
 pub struct Taints(pub parking_lot::Mutex<Vec<Atom>>);
 
-#[bif(erlang:system_info/1, effect = Reads, needs = Node)]
+#[bif(erlang:system_info/1, effect = Control, needs = Node)]
 fn system_info<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     let Some(name) = item.atom_name() else { return with_argument(cx, item) };
+    if name == "cpu_topology" {
+        return with_argument(cx, cx.term((item, atom!(used))));
+    }
     let groups = [counts, schedulers, identity, time, process_defaults, fixed, dump::report];
     groups.iter().find_map(|group| group(cx, name)).ok_or_else(|| match name {
         "compile_info" | "delayed_node_table_gc" => cx.not_implemented((atom!(system_info), item)),
@@ -43,10 +48,22 @@ fn with_argument<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     {
         return Ok(cx.list(allocators.into_iter().map(|allocator| (allocator, false))));
     }
+    // Each scheduler reports on its instances of the allocators, and has none.
+    if let Ok((name, reference, allocators)) = item.decode::<(Atom, Term, Vec<Atom>)>()
+        && matches!(name.name(), "allocator" | "allocator_sizes" | "memory_internal")
+    {
+        let report = cx.list(allocators.into_iter().map(|allocator| (allocator, false)));
+        (1..=cx.node().config.schedulers)
+            .for_each(|id| cx.send_to(cx.pid(), cx.term((reference, id, report))));
+        return Ok(Term::TRUE);
+    }
     let (name, argument): (Atom, Atom) = item.decode()?;
     match (name.name(), argument.name()) {
         ("wordsize", "internal" | "external") => Ok(cx.term(size_of::<Term>())),
-        ("cpu_topology", "defined" | "detected" | "used") => Ok(Term::UNDEFINED),
+        ("internal_cpu_topology", _) => topology::records(cx, argument),
+        ("cpu_topology", _) => {
+            Err(cx.tail_call(atom!(erlang), atom!(format_cpu_topology), &[topology::records(cx, argument)?]))
+        }
         // The answer for an allocator that is not in use, and none of BEAM's is.
         ("allocator" | "allocator_sizes", _) => Ok(Term::FALSE),
         _ => Err(Error::Badarg),
@@ -59,6 +76,7 @@ fn counts<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "process_count" => node.process_count(),
         "process_limit" => node.config.process_limit,
         "port_count" => node.port_count(),
+        "ets_limit" => Options::of(node).ets_limit,
         "port_limit" => node.config.port_limit,
         "atom_count" => Atom::count(),
         "atom_limit" => Atom::limit(),
@@ -75,6 +93,7 @@ fn counts<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
 
 fn schedulers<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
     let (node, config) = (cx.node(), &cx.node().config);
+    let known = |count: Option<u32>| count.map_or(atom!(unknown).into(), |count| cx.term(count));
     Some(match name {
         "scheduler_id" => cx.term(cx.scheduler_id()),
         "schedulers" | "schedulers_total" | "run_queues" => cx.term(config.schedulers),
@@ -85,6 +104,7 @@ fn schedulers<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         }
         "all_schedulers_state" => {
             let (cpu, io) = (dirty_cpu_schedulers_online(node), config.dirty_io_schedulers);
+            let active = |online| if Dirty::is_active(node) { online } else { 0 };
             cx.list([
                 (
                     atom!(normal),
@@ -92,8 +112,8 @@ fn schedulers<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
                     multi_scheduling::schedulers_online(node),
                     node.schedulers_online(),
                 ),
-                (atom!(dirty_cpu), config.dirty_cpu_schedulers, cpu, cpu),
-                (atom!(dirty_io), io, io, io),
+                (atom!(dirty_cpu), config.dirty_cpu_schedulers, cpu, active(cpu)),
+                (atom!(dirty_io), io, io, active(io)),
             ])
         }
         "dirty_cpu_schedulers" => cx.term(config.dirty_cpu_schedulers),
@@ -103,11 +123,11 @@ fn schedulers<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         "multi_scheduling_blockers" => cx.list(multi_scheduling::blockers(node, false)),
         "normal_multi_scheduling_blockers" => cx.list(multi_scheduling::blockers(node, true)),
         "scheduler_bindings" => cx.draft_tuple(config.schedulers, atom!(unbound).into()).finish(),
-        "logical_processors" => cx.term(c_library::processors().0),
-        "logical_processors_online" => cx.term(c_library::processors().1),
-        "logical_processors_available" => {
-            rustix::thread::sched_getaffinity(None).map_or(atom!(unknown).into(), |set| cx.term(set.count()))
-        }
+        "logical_processors" => cx.term(Machine::of(node).configured),
+        "logical_processors_online" => cx.term(Machine::of(node).online),
+        "logical_processors_available" => known(Machine::of(node).available),
+        "cpu_quota" => known(Machine::of(node).quota),
+        "update_cpu_info" => if Machine::update(node) { atom!(changed) } else { atom!(unchanged) }.into(),
         _ => return None,
     })
 }
@@ -179,13 +199,28 @@ fn time<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         let last = [cx.term((atom!(parallel), atom!(yes))), cx.term((atom!(time), nanos))];
         cx.list(common.iter().chain(extra).chain(&last))
     };
+    let (node, options) = (cx.node(), Options::of(cx.node()));
     Some(match name {
+        "time_warp_mode" => match node.time_warp() {
+            TimeWarp::Never => atom!(no_time_warp).into(),
+            TimeWarp::Single => atom!(single_time_warp).into(),
+            TimeWarp::Multi => atom!(multi_time_warp).into(),
+        },
+        "time_offset" => super::time::offset_state_name(node.offset_state()).into(),
+        "time_correction" => options.time_correction.into(),
+        "tolerant_timeofday" if options.time_correction && node.offset_state() == OffsetState::Final => {
+            atom!(enabled).into()
+        }
+        "tolerant_timeofday" => atom!(disabled).into(),
+        "halt_flush_timeout" => {
+            options.halt_flush_timeout.map_or(atom!(infinity).into(), |millis| cx.term(millis))
+        }
         "start_time" => Term::small(0),
         "end_time" => cx.term(i64::MAX - clock::time_offset()),
         "os_monotonic_time_source" => source(
             atom!(CLOCK_MONOTONIC),
             clock::os_monotonic_nanos(),
-            &[cx.term((atom!(extended), atom!(no)))],
+            &[cx.term((atom!(used_resolution), 1_000_000_000)), cx.term((atom!(extended), atom!(no)))],
         ),
         "os_system_time_source" => source(atom!(CLOCK_REALTIME), clock::os_system_nanos(), &[]),
         _ => return None,
@@ -220,8 +255,7 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         | "port_tasks"
         | "threads"
         | "kernel_poll"
-        | "eager_check_io"
-        | "time_correction" => "true",
+        | "eager_check_io" => "true",
         "debug_compiled"
         | "io_thread"
         | "ets_always_compress"
@@ -229,18 +263,10 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         | "lock_counting"
         | "dynamic_trace_probes"
         | "port_parallelism" => "false",
-        "update_cpu_info" => "unchanged",
         "dynamic_trace" => "none",
-        "cpu_topology" | "modified_timing_level" | "hipe_architecture" => "undefined",
-        "cpu_quota" => "unknown",
+        "modified_timing_level" | "hipe_architecture" => "undefined",
         "scheduler_bind_type" => "unbound",
-        "time_warp_mode" => "no_time_warp",
-        "time_offset" => "final",
-        "tolerant_timeofday" => "enabled",
-        "halt_flush_timeout" => "infinity",
         "thread_pool_size" => return Some(cx.term(cx.node().config.async_threads)),
-        // As on BEAM, this limits nothing.
-        "ets_limit" => return Some(Term::small(8192)),
         "dist_ctrl" => {
             return Some(cx.list(cx.node().remote().into_iter().flat_map(|remote| remote.controllers())));
         }
@@ -260,4 +286,10 @@ fn fixed<'p>(cx: &'p Context, name: &str) -> Option<Term<'p>> {
         _ => return None,
     };
     Some(Atom::builtin(atom).into())
+}
+
+/// One more than the threads that report on allocators.
+#[bif(erts_internal:no_aux_work_threads/0, effect = Reads, needs = Nothing)]
+fn reporting_threads(cx: &Context) -> usize {
+    cx.node().config.schedulers + 1
 }

@@ -1,14 +1,23 @@
 //! Erlang's clocks and those of the OS. The native unit is the nanosecond.
 
-use purlin_runtime::clock::{Timestamp, timestamp_of};
+use purlin_runtime::clock::{OffsetState, Timestamp, timestamp_of};
 use purlin_runtime::{Context, bif, clock};
-use purlin_term::{Error, Result, Term, number};
+use purlin_term::{Atom, Error, Result, Term, atom, number};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 /// The OS's wall clock, in whole seconds.
 pub fn os_seconds() -> i64 {
     clock::os_system_nanos().div_euclid(NANOS_PER_SECOND)
+}
+
+/// Its name in `system_info(time_offset)`.
+pub fn offset_state_name(state: OffsetState) -> Atom {
+    match state {
+        OffsetState::Preliminary => atom!(preliminary),
+        OffsetState::Final => atom!("final"),
+        OffsetState::Volatile => atom!(volatile),
+    }
 }
 
 /// `nanos`, which is not negative, rounded down to `unit`.

@@ -26,16 +26,15 @@ macro_rules! not_implemented {
 
 not_implemented! {
     erts_debug: breakpoint/2 disassemble/1;
-    erts_debug: instructions/0 map_info/1;
+    erts_debug: instructions/0;
     erts_debug: lcnt_clear/0 lcnt_collect/0 lcnt_control/1 lcnt_control/2;
     erts_internal: gather_alloc_histograms/1 gather_carrier_info/1;
     erts_internal: check_dirty_process_code/2 dirty_process_handle_signals/1 is_process_executing_dirty/1;
     erts_trace_cleaner: send_trace_clean_signal/1;
 }
 
-/// There is no interpreter, and no thread for auxiliary work.
+/// There is no interpreter.
 #[bif(erts_debug:interpreter_size/0, effect = Pure, needs = Nothing)]
-#[bif(erts_internal:no_aux_work_threads/0, effect = Pure, needs = Nothing)]
 fn none() -> u8 {
     0
 }

@@ -31,6 +31,7 @@ impl Translation {
                 [b'\\', digit @ (b'8' | b'9')] if !in_class && !refers_back(&rest[1..], groups) => {
                     Some(digit)
                 }
+                [b'\\', b'c', 0x7F] => Some(b'?'),
                 [b'-'] if after_set => Some(b'-'),
                 [b'{'] if !in_class && is_loose_quantifier(&rest[1..]) => Some(b'{'),
                 _ => None,

@@ -68,12 +68,15 @@ const FLAGS: &[(&str, Value, &str)] = &[
     ("t", Range(8192, i32::MAX as i64), "bad atom table size {}"),
     ("V", Nothing, ""),
     ("W", Any, ""),
+    ("e", COUNT, "bad maximum number of ets tables {}"),
+    ("sct", Any, ""),
+    ("ssrct", Nothing, ""),
+    ("zhft", Any, ""),
 
     // The rest have no effect.
     ("a", Range(16, 8192), "bad stack size for async threads {}"),
     ("d", Nothing, ""),
     ("dcg", COUNT, "bad decentralized counter groups limit: {}"),
-    ("e", COUNT, "bad maximum number of ets tables {}"),
     ("ec", Nothing, ""),
     ("hpds", POSITIVE, "bad initial process dictionary size {}"),
     ("IOp", POSITIVE, "bad I/O pollset count: {}"),
@@ -94,11 +97,9 @@ const FLAGS: &[(&str, Value, &str)] = &[
     ("sbwtdcpu", BUSY_WAIT, "bad dirty CPU scheduler busy wait threshold: {}"),
     ("sbwtdio", BUSY_WAIT, "bad dirty IO scheduler busy wait threshold: {}"),
     ("scl", BOOLEAN, "bad scheduler compact load value '{}'"),
-    ("sct", Any, ""),
     ("secio", Any, ""),
     ("sfwi", COUNT, "bad scheduler forced wakeup interval {}"),
     ("spp", BOOLEAN, "bad port parallelism scheduling hint {}"),
-    ("ssrct", Nothing, ""),
     ("sss", STACK_SIZE, "bad stack size for scheduler threads {}"),
     ("sssdcpu", STACK_SIZE, "bad stack size for dirty CPU scheduler threads {}"),
     ("sssdio", STACK_SIZE, "bad stack size for dirty IO scheduler threads {}"),
@@ -114,7 +115,6 @@ const FLAGS: &[(&str, Value, &str)] = &[
     ("zdbbl", Range(1, 2_097_151), "Invalid dbbl limit: {}"),
     ("zdntgc", Any, ""),
     ("zebwt", Any, ""),
-    ("zhft", Any, ""),
     ("zosrl", POSITIVE, "Invalid outstanding requests limit {}"),
 ];
 

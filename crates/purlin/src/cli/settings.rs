@@ -8,8 +8,8 @@ use super::flags::{Flag, leading_integer};
 use super::schedulers::{self, Counts};
 use super::{Result, os};
 use crate::launch::{
-    BreakMode, FileNameEncoding, FunctionPattern, NameWarnings, PrintableRange, ProcessDefaults, Settings,
-    TimeWarpMode, WarningMap,
+    BreakMode, FileNameEncoding, FunctionPattern, NameWarnings, Options, PrintableRange, ProcessDefaults,
+    Settings, TimeWarp, Topology, WarningMap,
 };
 
 /// The settings that these flags ask for on this machine.
@@ -34,8 +34,12 @@ pub fn from_flags(flags: &[Flag]) -> Result<Settings> {
         printable_range: PrintableRange::Latin1,
         warning_map: WarningMap::Warning,
         break_mode: BreakMode::Menu,
-        time_warp_mode: TimeWarpMode::Multi,
-        time_correction: true,
+        time_warp: TimeWarp::Multi,
+        options: Options {
+            ets_limit: variable("ERL_MAX_ETS_TABLES")
+                .map_or(Options::default().ets_limit, |count| count.max(0) as usize),
+            ..Options::default()
+        },
         processes: ProcessDefaults {
             min_heap_size: 233,
             min_bin_vheap_size: 46422,
@@ -71,10 +75,22 @@ fn apply(settings: &mut Settings, flag: &Flag, locale: FileNameEncoding) -> Resu
         ("B", "i") => settings.break_mode = BreakMode::Ignored,
         // A script's own `+Bi` holds whichever side of escript's `+B` it is on.
         ("B", _) if settings.break_mode == BreakMode::Menu => settings.break_mode = BreakMode::Disabled,
-        ("C", "no_time_warp") => settings.time_warp_mode = TimeWarpMode::Never,
-        ("C", "single_time_warp") => settings.time_warp_mode = TimeWarpMode::Single,
-        ("C", _) => settings.time_warp_mode = TimeWarpMode::Multi,
-        ("c", _) => settings.time_correction = enabled,
+        ("C", "no_time_warp") => settings.time_warp = TimeWarp::Never,
+        ("C", "single_time_warp") => settings.time_warp = TimeWarp::Single,
+        ("C", _) => settings.time_warp = TimeWarp::Multi,
+        ("c", _) => settings.options.time_correction = enabled,
+        ("e", _) => settings.options.ets_limit = size,
+        ("sct", _) => {
+            let topology =
+                Topology::parse(value).ok_or_else(|| usage(format!("bad cpu topology '{value}'")))?;
+            (settings.options.topology, settings.options.detects_topology) = (Some(topology), false);
+        }
+        ("ssrct", _) => settings.options.detects_topology = false,
+        ("zhft", "infinity") => settings.options.halt_flush_timeout = None,
+        ("zhft", _) => {
+            let millis = value.parse().map_err(|_| usage(format!("Invalid halt flush timeout {value}")))?;
+            settings.options.halt_flush_timeout = Some(millis);
+        }
         ("fn", _) => {
             settings.file_name_encoding = match value.as_bytes() {
                 [b'l'] => FileNameEncoding::Latin1,

@@ -8,6 +8,9 @@ use super::Priority;
 use crate::{Context, Node};
 use purlin_term::Pid;
 
+/// Keeps a process from holding its scheduler through thousands of calls that are each too short to take it away.
+const DETACHED_REDUCTIONS: usize = 100;
+
 /// Work that only reads a process's heap half, and allocates.
 pub type Inspection = Box<dyn FnOnce(&Context) + Send>;
 
@@ -52,6 +55,7 @@ impl Node {
 impl Context {
     /// As `away`, for a BIF that may raise.
     pub fn detached<T>(&self, call: impl FnOnce() -> T + Send) -> T {
+        self.charge(DETACHED_REDUCTIONS);
         // SAFETY: what is `Send` holds no reference to the context or its heap.
         unsafe { self.away(call) }
     }

@@ -3,7 +3,7 @@
 //! Work stays where it was made until a backlog lasts. Then its scheduler wakes an idle one to steal.
 
 use super::Scheduler;
-use crate::process::Runnable;
+use crate::process::{Priority, Process, Runnable};
 use crate::{Node, clock};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -15,6 +15,8 @@ const SEARCH_NANOS: i64 = 20_000;
 pub(super) struct Hints {
     is_idle: AtomicBool,
     has_backlog: AtomicBool,
+    /// Whether it was last seen with a process above normal priority, behind which its queue stands still.
+    runs_urgent: AtomicBool,
     /// When it ran out of work, or `u64::MAX` while it has some.
     idle_since: AtomicU64,
 }
@@ -22,7 +24,12 @@ pub(super) struct Hints {
 impl Hints {
     pub fn new(is_idle: bool) -> Hints {
         let idle_since = AtomicU64::new(if is_idle { 0 } else { u64::MAX });
-        Hints { is_idle: AtomicBool::new(is_idle), has_backlog: AtomicBool::new(false), idle_since }
+        Hints {
+            is_idle: AtomicBool::new(is_idle),
+            has_backlog: AtomicBool::new(false),
+            runs_urgent: AtomicBool::new(false),
+            idle_since,
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -68,7 +75,12 @@ impl Node {
         let online = self.schedulers.online();
         let other = &online[(scheduler.index + round) % online.len()];
         scheduler.counters.comparisons.add(1);
-        if other.queue.len() > 4 * scheduler.queue.len() + 4 {
+        let is_urgent = Process::current()
+            .is_some_and(|process| matches!(process.urgency(), Priority::Max | Priority::High));
+        scheduler.hints.runs_urgent.store(is_urgent, Relaxed);
+        if !is_urgent
+            && (other.hints.runs_urgent.load(Relaxed) || other.queue.len() > 4 * scheduler.queue.len() + 4)
+        {
             steal(scheduler, other);
         }
     }

@@ -10,7 +10,7 @@ const FLUSH_TIMEOUT_STATUS: i32 = 255;
 
 #[bif(erlang:halt/2, effect = Control, needs = Node)]
 fn halt<'p>(cx: &'p Context, how: Term, options: Term) -> Result<Term<'p>> {
-    let (mut flush, mut flush_timeout) = (true, None);
+    let (mut flush, mut flush_timeout) = (true, crate::Options::of(cx.node()).halt_flush_timeout);
     each_option(options, |option| {
         match named(option)? {
             ("flush", value) => flush = value.as_bool()?,
