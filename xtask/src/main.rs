@@ -138,7 +138,8 @@ fn lint() -> Result<()> {
         run(&mut erlc)
     };
     compile(&PROGRAM_FOLDERS, programs.path(), &["+debug_info", "+warn_missing_spec"])?;
-    compile(&TEST_FOLDERS, tests.path(), &[])?;
+    // The tests use `catch` and call absent functions on purpose.
+    compile(&TEST_FOLDERS, tests.path(), &["+nowarn_deprecated_catch", "+nowarn_unexported_function"])?;
 
     let plt = target_folder()?.join("otp.plt");
     if !plt.exists() {
