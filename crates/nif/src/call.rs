@@ -91,7 +91,6 @@ impl Function {
         if self.kind != ThreadKind::Scheduler {
             return self.run_dirty(cx, arguments, &entry);
         }
-        ThreadKind::Scheduler.assume();
         cx.node().guard_polling();
         let mut env = ManuallyDrop::new(Env::bound(cx, self.library));
         let outcome = conclude(cx, &env, self.enter(&env, arguments), &entry);

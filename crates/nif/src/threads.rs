@@ -4,6 +4,7 @@
 use crate::abi::{Out, Text, twice_named};
 use libc::pthread_t;
 use parking_lot::Mutex;
+use purlin_runtime::Process;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
@@ -42,25 +43,23 @@ static KEYS: Mutex<(c_uint, Vec<c_uint>)> = Mutex::new((0, Vec::new()));
 static NAMES: Mutex<BTreeMap<pthread_t, CString>> = Mutex::new(BTreeMap::new());
 
 impl ThreadKind {
-    /// Makes the calling thread one of this kind.
-    #[inline(always)]
-    pub fn assume(self) {
-        KIND.with(|kind| kind.set(self));
-    }
-
+    /// Makes the calling thread one of this kind for the time of `call`.
     #[inline]
     pub fn during<T>(self, call: impl FnOnce() -> T) -> T {
-        let before = KIND.get();
-        self.assume();
+        let before = KIND.replace(self);
         let result = call();
-        before.assume();
+        KIND.set(before);
         result
     }
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn enif_thread_type() -> ThreadKind {
-    KIND.get()
+    // An ordinary call sets nothing, so that it costs less.
+    match KIND.get() {
+        ThreadKind::Other if Process::current().is_some() => ThreadKind::Scheduler,
+        kind => kind,
+    }
 }
 
 twice_named! {

@@ -159,12 +159,11 @@ pub extern "C" fn call_foreign(cx: &mut Context) -> usize {
     match outcome.map(Term::bits) {
         Ok(result) => {
             cx.registers.general[0] = result;
-            let resume = Resume::Return { registers: 1 };
             if cx.is_interrupted() || cx.process().is_watched(Watch::TURNS) || cx.node().config.gc_stress {
-                return cx.go_on(resume);
+                return cx.go_on(Resume::Return { registers: 1 });
             }
             // `go_on` would read the value back from memory, which costs a quarter of a short call.
-            cx.body_mut().resume = resume;
+            cx.body_mut().resume = Resume::Return { registers: 1 };
             cx.node().machine.stubs.return_to_caller
         }
         Err(error) => {
