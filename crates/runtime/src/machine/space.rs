@@ -149,10 +149,8 @@ impl CodeSpace {
             entry: point.entry.as_deref().map(|arguments| {
                 let condition = self.for_writing(range.start + point.condition_offset as usize);
                 // SAFETY: the mapping is never removed, and the byte is this blob's for as long as its records.
-                Box::new(EntryPoll {
-                    arguments: arguments.clone(),
-                    condition: unsafe { AtomicU8::from_ptr(condition) },
-                })
+                let condition = unsafe { AtomicU8::from_ptr(condition) };
+                Box::new(EntryPoll { arguments: arguments.clone(), condition })
             }),
         };
         let records: Box<[_]> = safe_points.iter().map(record).collect();
