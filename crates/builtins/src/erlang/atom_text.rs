@@ -23,21 +23,9 @@ fn atom_to_binary(cx: &Context, atom: Atom, encoding: Atom) -> Result<Term<'_>> 
     Ok(cx.binary(&bytes.ok_or(Error::Badarg)?))
 }
 
-/// A node whose table is full can load no more code, so it ends, and `heart` can start it again.
-fn intern(cx: &Context, name: &str) -> Result<Atom> {
-    Atom::new(name).inspect_err(|_| {
-        if name.chars().count() <= Atom::MAX_CHARS {
-            crate::dump::halt_with_dump(
-                cx,
-                &format!("no more index entries in atom_tab (max={})", Atom::limit()),
-            );
-        }
-    })
-}
-
 #[bif(erlang:list_to_atom/1, effect = Writes, needs = Nothing)]
-fn list_to_atom(cx: &Context, list: Term) -> Result<Atom> {
-    with_list_name(list, |name| intern(cx, name))
+fn list_to_atom(list: Term) -> Result<Atom> {
+    with_list_name(list, Atom::new)
 }
 
 #[bif(erlang:list_to_existing_atom/1, effect = Reads, needs = Nothing)]
@@ -46,8 +34,8 @@ fn list_to_existing_atom(list: Term) -> Result<Atom> {
 }
 
 #[bif(erlang:binary_to_atom/2, effect = Writes, needs = Nothing)]
-fn binary_to_atom(cx: &Context, bytes: Cow<[u8]>, encoding: Atom) -> Result<Atom> {
-    intern(cx, &binary_name(&bytes, encoding)?)
+fn binary_to_atom(bytes: Cow<[u8]>, encoding: Atom) -> Result<Atom> {
+    Atom::new(&binary_name(&bytes, encoding)?)
 }
 
 #[bif(erlang:binary_to_existing_atom/2, effect = Reads, needs = Nothing)]

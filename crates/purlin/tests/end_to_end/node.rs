@@ -74,3 +74,14 @@ fn halting_does_not_wait_for_output_that_the_node_itself_has_not_read() {
         {queue_size, Queued} = erlang:port_info(Socket, queue_size), Queued > 0 end";
     assert_eq!(evaluate(&mut purlin("erl"), send), "true");
 }
+
+#[test]
+fn a_full_atom_table_raises_in_the_caller() {
+    let fill =
+        "try [list_to_atom(integer_to_list(N)) || N <- lists:seq(1, 40000)] catch error:Why -> Why end";
+    let expression = format!("_ = io_lib:format(\"~0tkp\", [a]), {fill}");
+    assert_eq!(
+        evaluate(purlin("erl").args(["+t", "32768"]), &format!("begin {expression} end")),
+        "system_limit"
+    );
+}
