@@ -15,7 +15,7 @@ fn pairs(list: Option<Term<'_>>) -> impl Iterator<Item = [Term<'_>; 2]> {
 }
 
 fn system_info<'p>(cx: &'p Context, item: Atom) -> Option<Term<'p>> {
-    ask(cx, "erlang", "system_info", &[item.into()])
+    crate::erlang::system_info::system_info(cx, item.into()).ok()
 }
 
 /// `erlang:system_info(system_version)`, with its newline.

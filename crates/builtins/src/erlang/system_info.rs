@@ -16,7 +16,7 @@ use purlin_term::{Atom, Error, Host, Result, Term, atom, number};
 pub struct Taints(pub parking_lot::Mutex<Vec<Atom>>);
 
 #[bif(erlang:system_info/1, effect = Control, needs = Node)]
-fn system_info<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
+pub(crate) fn system_info<'p>(cx: &'p Context, item: Term<'p>) -> Result<Term<'p>> {
     let Some(name) = item.atom_name() else { return with_argument(cx, item) };
     if name == "cpu_topology" {
         return with_argument(cx, cx.term((item, atom!(used))));

@@ -307,12 +307,13 @@ impl Context {
         self.node().fire_monitor(self.pid(), reference.number(), reason.into());
     }
 
-    /// Returns whether the monitor was still there, in which case it has delivered nothing.
+    /// Nothing if the monitor was gone. Otherwise whether it may have delivered messages all the same.
     #[inline]
-    pub fn demonitor(&self, reference: Reference) -> bool {
-        let Some(removed) = self.process().lock().remove_monitor(reference.number()) else { return false };
+    pub fn demonitor(&self, reference: Reference) -> Option<bool> {
+        let removed = self.process().lock().remove_monitor(reference.number())?;
+        let recurs = removed.1.as_ref().is_some_and(|details| details.kind == atom!(time_offset));
         OtherHalf::of(removed).remove(self.node(), self.pid(), reference.number());
-        true
+        Some(recurs)
     }
 
     /// A new alias of the running process.

@@ -8,8 +8,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-/// A waiting process of low priority gets one turn in this many.
-const LOW_TURN: u32 = 8;
+/// A process of low priority gets one turn for this many of each normal one.
+const LOW_TURN: usize = 8;
 const MAX_STOLEN: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub struct RunQueue<T> {
 
 struct Inner<T> {
     levels: [VecDeque<T>; 4],
-    low_passed_over: u32,
+    low_credit: usize,
     sleeper: Option<Sleeper>,
     /// The next `park` returns at once.
     nudged: bool,
@@ -58,7 +58,7 @@ impl Sleeper {
 
 impl<T> Default for RunQueue<T> {
     fn default() -> Self {
-        let inner = Inner { levels: Default::default(), low_passed_over: 0, sleeper: None, nudged: false };
+        let inner = Inner { levels: Default::default(), low_credit: 0, sleeper: None, nudged: false };
         RunQueue { inner: Lock::new(inner), len: AtomicUsize::new(0), has_urgent: AtomicBool::new(false) }
     }
 }
@@ -118,14 +118,15 @@ impl<T> RunQueue<T> {
 
     #[inline]
     pub fn pop(&self) -> Option<T> {
-        self.change(|Inner { levels: [max, high, normal, low], low_passed_over, .. }| {
+        self.change(|Inner { levels: [max, high, normal, low], low_credit, .. }| {
             max.pop_front().or_else(|| high.pop_front()).or_else(|| {
                 if !low.is_empty() {
-                    *low_passed_over += 1;
-                    if normal.is_empty() || *low_passed_over >= LOW_TURN {
-                        *low_passed_over = 0;
+                    // Each normal turn earns every low process its share, however many there are of either.
+                    if let Some(rest) = low_credit.checked_sub(LOW_TURN * normal.len()) {
+                        *low_credit = if normal.is_empty() { 0 } else { rest };
                         return low.pop_front();
                     }
+                    *low_credit += low.len();
                 }
                 normal.pop_front()
             })

@@ -53,10 +53,17 @@ fn priorities_are_strict_but_low_gets_a_turn() {
     model(|| {
         let queue = RunQueue::default();
         queue.push(0, Priority::Low);
-        (1..=8).for_each(|item| queue.push(item, Priority::Normal));
+        queue.push(1, Priority::Normal);
         queue.push(20, Priority::High);
         queue.push(30, Priority::Max);
         assert!(queue.has_urgent());
-        assert_eq!(drain(&queue), [30, 20, 1, 2, 3, 4, 5, 6, 7, 0, 8]);
+        let take_turn = |_| {
+            queue.pop().inspect(|&item| {
+                if item == 1 {
+                    queue.push(item, Priority::Normal);
+                }
+            })
+        };
+        assert_eq!((0..12).filter_map(take_turn).collect::<Vec<_>>(), [30, 20, 1, 1, 1, 1, 1, 1, 1, 1, 0, 1]);
     });
 }

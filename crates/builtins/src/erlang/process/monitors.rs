@@ -113,13 +113,13 @@ fn demonitor_with(cx: &Context, monitor: Term, options: Term) -> Result<bool> {
         (option == atom!(flush) || option == atom!(info)).then_some(())
     })
     .ok_or(Error::Badarg)?;
-    let was_active = cx.demonitor(monitor.decode()?);
-    if flush && !was_active {
+    let removed = cx.demonitor(monitor.decode()?);
+    if flush && removed != Some(false) {
         cx.remove_message(monitor, |message| {
             message.as_array().is_some_and(|[_, own, _, _, _]| own == monitor)
         });
     }
-    Ok(was_active || !info)
+    Ok(removed.is_some() || !info)
 }
 
 #[bif(erlang:alias/1, effect = Writes, needs = Nothing)]
