@@ -27,6 +27,11 @@ impl Process {
         self.lock().is_suspended()
     }
 
+    /// Whether a task waits for its next safe point.
+    pub fn has_tasks(&self) -> bool {
+        self.lock().rare.as_ref().is_some_and(|rare| !rare.tasks.is_empty())
+    }
+
     /// The processes that it keeps suspended, and how many times each.
     pub fn suspending(&self) -> Vec<(Pid, u64)> {
         self.lock().relations.all(Kind::Suspension).map(|(pid, count)| (Pid(pid), count)).collect()

@@ -88,8 +88,8 @@ fn reader(item: Term) -> Option<Reader> {
             heap.term((call.module, call.function, call.arity))
         }),
         "suspending" => Body(|cx| {
-            // A suspension is outstanding until the other process has attended to it.
-            let is_outstanding = |pid| cx.node().process(pid).is_some_and(Process::is_notified);
+            // A suspension is outstanding until the other process has answered the request.
+            let is_outstanding = |pid| cx.node().process(pid).is_some_and(Process::has_tasks);
             let entry = |(pid, count)| if is_outstanding(pid) { (pid, 0, count) } else { (pid, count, 0) };
             cx.list(cx.process().suspending().into_iter().map(entry))
         }),
