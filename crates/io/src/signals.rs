@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use purlin_runtime::{Context, Frozen, Node, bif};
 use purlin_term::{Atom, Error, Result, Term, atom};
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, OnceLock};
 
 /// What `os:set_signal/2` accepts. The OS lets no program change `sigstop`.
 const NAMES: [(&str, i32); 10] = [
@@ -45,6 +46,7 @@ enum Action {
 struct Signals {
     /// A signal that is not here is left to the OS.
     actions: Mutex<HashMap<i32, Action>>,
+    source: OnceLock<Arc<OwnedFd>>,
     watch: Mutex<Option<Watch>>,
 }
 
@@ -64,19 +66,24 @@ pub fn divert(node: &'static Node) -> Posix<impl FnOnce() -> Posix<()>> {
     let numbers =
         NAMES.iter().map(|&(_, number)| number).chain([libc::SIGINT, libc::SIGWINCH, libc::SIGCONT]);
     let fd = Arc::new(signal::divert(numbers)?);
+    let fd = signals.source.get_or_init(|| fd);
     Ok(move || {
         let mut watch = signals.watch.lock();
         *watch = Some(Watch::new(node, fd.clone(), READABLE, move || {
-            while let Some((number, child)) = signal::next(&fd) {
-                // Stock OTP's port programs are not its own children.
-                if child.is_none_or(|child| crate::port::is_foreign_child(node, child)) {
-                    deliver(node, number);
-                }
-            }
+            deliver_pending(node);
             signals.watch.lock().iter().for_each(Watch::arm);
         })?);
         Ok(())
     })
+}
+
+fn deliver_pending(node: &'static Node) {
+    while let Some((number, child)) = node.state::<Signals>().source.get().and_then(|fd| signal::next(fd)) {
+        // Stock OTP's port programs are not its own children.
+        if child.is_none_or(|child| crate::port::is_foreign_child(node, child)) {
+            deliver(node, number);
+        }
+    }
 }
 
 fn deliver(node: &'static Node, number: i32) {
@@ -123,6 +130,8 @@ fn set_signal(cx: &Context, name: Term, option: Term) -> Result<Atom> {
     let more = TERMINAL_NAMES.iter().filter(|_| cx.node().config.release.terminal_signals);
     let &(name, number) =
         NAMES.iter().chain(more).find(|known| name.atom_name() == Some(known.0)).ok_or(Error::Badarg)?;
+    // A signal that has arrived gets the action that it had then.
+    deliver_pending(cx.node());
     signal::reset(number);
     let mut actions = cx.node().state::<Signals>().actions.lock();
     match option {

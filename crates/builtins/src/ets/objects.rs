@@ -60,6 +60,10 @@ fn insert_objects<'p>(cx: &'p Context, id: Term<'p>, objects: Term<'p>, only_new
 fn insert_list(cx: &Context, table: &Table, objects: List, only_new: bool) -> Result<bool> {
     let mut rows = SmallVec::<[(Probe, Row); 8]>::with_capacity(objects.len());
     for object in objects {
+        // A caller that has been killed inserts nothing, and need not go on copying.
+        if !cx.process().is_alive() {
+            return Ok(false);
+        }
         rows.push((table.store.keys.probe(table.key_of(object)?), Row::new(object)));
     }
     cx.charge(rows.len());
