@@ -4,9 +4,6 @@
 
 -include_lib("inets/include/httpd.hrl").
 
-%% The servers are not in the lint's table.
--dialyzer(no_unknown).
-
 -spec main([string()]) -> ok.
 main([Server, Scheme, Port]) ->
     {ok, _} = application:ensure_all_started([ssl, inets]),

@@ -147,5 +147,6 @@ fn lint() -> Result<()> {
         let build = ["--build_plt", "-Wno_unknown", "--quiet", "--output_plt"];
         run(tool("dialyzer").args(build).arg(&plt).arg("--apps").args(PLT_APPLICATIONS))?;
     }
-    run(tool("dialyzer").arg("--plt").arg(plt).arg(programs.path()))
+    // The table leaves out the servers and the TLS that some benchmarks call, which take long to analyse.
+    run(tool("dialyzer").args(["-Wno_unknown", "--plt"]).arg(plt).arg(programs.path()))
 }

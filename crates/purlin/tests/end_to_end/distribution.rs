@@ -87,7 +87,7 @@ fn epmd_keeps_a_name_while_its_connection_lasts() {
 /// Runs a module of `tests/distribution` on `first`. It may start another node with the command `second`.
 fn run(module: &str, mut first: Command, second: &[&OsStr]) {
     let (epmd, folder) = (Epmd::start(), tempfile::tempdir().unwrap());
-    printed_by(stock("erlc").current_dir(&folder).arg(project(&format!("tests/distribution/{module}.erl"))));
+    printed_by(stock("erlc").current_dir(&folder).arg(project(format!("tests/distribution/{module}.erl"))));
     let flags =
         "-setcookie test -start_epmd false -kernel inet_dist_use_interface {127,0,0,1} logger_level none";
     epmd.serves(&mut first).current_dir(&folder).env("HOME", folder.path()).env("ERL_AFLAGS", flags);
