@@ -3,6 +3,9 @@
 -export([operations/0]).
 -include("operation.hrl").
 
+%% These calls are meant to fail.
+-dialyzer({nowarn_function, [operations/0, guarded/2]}).
+
 -spec operations() -> [bench_operations:operation()].
 operations() ->
     [Value, Zero, Text] = ?OPAQUE([value, 0, <<"x">>]),

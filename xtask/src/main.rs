@@ -141,7 +141,7 @@ fn lint() -> Result<()> {
     // The tests use `catch` and call absent functions on purpose.
     compile(&TEST_FOLDERS, tests.path(), &["+nowarn_deprecated_catch", "+nowarn_unexported_function"])?;
 
-    let plt = target_folder()?.join("otp.plt");
+    let plt = target_folder()?.join(format!("otp-{}.plt", reference.release));
     if !plt.exists() {
         // OTP's applications call others that the table has no need of.
         let build = ["--build_plt", "-Wno_unknown", "--quiet", "--output_plt"];
