@@ -59,8 +59,9 @@ fn boot(launch: &Launch) -> Result<&'static Node, Box<dyn Error>> {
     }
     node.change_process_defaults(|defaults| apply_defaults(defaults, &launch.settings.processes));
     launch.settings.options.clone().install(node);
-    node.start_clock(launch.settings.time_warp)?;
+    // This comes before any other thread, since each must inherit its signal mask.
     purlin_io::start(node);
+    node.start_clock(launch.settings.time_warp)?;
     if matches!(launch.settings.break_mode, BreakMode::Menu | BreakMode::InterruptShell) {
         purlin_io::on_interrupt(node, purlin_builtins::break_menu);
     }
