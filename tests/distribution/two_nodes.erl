@@ -8,7 +8,7 @@ main([Erl | Arguments]) ->
                                     connection => standard_io, args => ["-pa", filename:absname(".")]}),
     Checks = [fun pending/1, fun terms/1, fun crowd/1, fun identifiers/1, fun links/1, fun monitors/1, fun aliases/1,
               fun priority/1, fun spawning/1, fun tokens/1, fun names/1, fun text/1, fun back_pressure/1,
-              fun loss/1, fun bad_input/1, fun renaming/1],
+              fun large_reason/1, fun loss/1, fun bad_input/1, fun renaming/1],
     [isolated(Check, Node) || Check <- Checks],
     peer:stop(Peer),
     io:put_chars("finished\n"),
@@ -114,6 +114,15 @@ monitors(Node) ->
     {monitored_by, [Self]} = erpc:call(Node, erlang, process_info, [Echo, monitored_by]),
     Echo ! {exit, done},
     {gone, Named, process, {echo, Node}, done} = next().
+
+%% Its signals share one encoding.
+large_reason(Node) ->
+    {Echo, Reason} = {start(Node), {too_long, lists:duplicate(40000, {word, self()})}},
+    Monitors = [monitor(process, Echo) || _ <- lists:seq(1, 5)],
+    link(Echo),
+    Echo ! {exit, Reason},
+    Expected = lists:sort([{'EXIT', Echo, Reason} | [{'DOWN', Monitor, process, Echo, Reason} || Monitor <- Monitors]]),
+    Expected = lists:sort([next() || _ <- Expected]).
 
 aliases(Node) ->
     Echo = start(Node),

@@ -260,8 +260,19 @@ impl Connection {
         self.enqueue(state, Some(cx.pid()), packet, waits);
     }
 
-    fn enqueue_or_break(&self, state: &mut State, sender: Option<Pid>, signal: Signal) {
-        match Packet::new(self.node, self.flags(), signal, &|work| work()) {
+    /// `encoded` is a binary of the payload's bytes, if there is one to share.
+    pub fn enqueue_or_break(
+        &self,
+        state: &mut State,
+        sender: Option<Pid>,
+        signal: Signal,
+        encoded: Option<Term>,
+    ) {
+        let packet = match encoded.filter(|_| signal.payload.is_some()) {
+            Some(payload) => Packet::around(self.node, self.flags(), signal, payload),
+            None => Packet::new(self.node, self.flags(), signal, &|work| work()),
+        };
+        match packet {
             Ok(packet) => self.enqueue(state, sender, packet, signal.payload.is_some()),
             Err(_) => state.is_broken = true,
         }
@@ -269,7 +280,7 @@ impl Connection {
 
     /// Queues a control message of identifiers and numbers.
     pub fn control(&self, state: &mut State, sender: Option<Pid>, operation: u8, fields: &[Term]) {
-        self.enqueue_or_break(state, sender, Signal { operation, fields, payload: None });
+        self.enqueue_or_break(state, sender, Signal { operation, fields, payload: None }, None);
     }
 
     /// Queues an exit or down signal. A reason that is too large to encode ends the connection.
@@ -281,7 +292,9 @@ impl Connection {
         fields: &[Term],
         reason: Term,
     ) {
-        self.with_reason(operation, fields, reason, |signal| self.enqueue_or_break(state, sender, signal));
+        self.with_reason(operation, fields, reason, |signal| {
+            self.enqueue_or_break(state, sender, signal, None)
+        });
     }
 
     /// Lends an exit or down signal. Where it can be, its reason is a payload, which can be fragmented.

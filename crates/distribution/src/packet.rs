@@ -115,6 +115,13 @@ impl Packet {
         Ok(packet)
     }
 
+    /// A control message, and then a binary that holds the encoded payload, which it shares.
+    pub fn around(host: &dyn Host, flags: u64, signal: Signal, payload: Term) -> Result<Packet> {
+        let mut packet = Packet::new(host, flags, Signal { payload: None, ..signal }, &|work| work())?;
+        with_scratch(|heap| packet.long.insert(Box::default()).rest.push_all(heap.list([payload])))?;
+        Ok(packet)
+    }
+
     /// Of what has not left yet.
     pub fn size(&self) -> usize {
         self.bytes.len() + self.long.as_ref().map_or(0, |long| long.rest.len())

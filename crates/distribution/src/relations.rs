@@ -9,9 +9,11 @@ use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use purlin_runtime::process::{Aftermath, Relation, Tie};
 use purlin_runtime::{Peer, Process, Stored};
-use purlin_term::external::Identifier;
+use purlin_term::external::{self, EncodeOptions, Identifier};
 use purlin_term::{Heap, Pid, Term, atom};
 use std::sync::Arc;
+
+const SHARED_REASON_BYTES: usize = 1024;
 
 /// What one local process has across one connection.
 #[derive(Default)]
@@ -82,18 +84,33 @@ impl Connection {
         }
     }
 
+    /// The bytes of a large reason, so that many signals of it take no more memory than one.
+    fn encode_to_share<'p>(&self, heap: &'p Heap, reason: Term) -> Option<Term<'p>> {
+        let bytes = external::encode(reason, self.node, EncodeOptions::default()).ok()?;
+        let (_version, bare) = bytes.split_first()?;
+        (bare.len() > SHARED_REASON_BYTES).then(|| heap.binary(bare))
+    }
+
     fn process_ended(&self, state: &mut State, pid: Pid, reason: Term) {
         let Some(relations) = state.processes.remove(&pid) else { return };
         relations
             .monitors
             .values()
             .for_each(|monitor| self.control(state, Some(pid), op::DEMONITOR, monitor.fields()));
+        let heap = Heap::new();
+        let encoded = (relations.links.len() + relations.watchers.len() > 1)
+            .then(|| self.encode_to_share(&heap, reason));
+        let report = |state: &mut State, operation, fields: &[Term]| {
+            self.with_reason(operation, fields, reason, |signal| {
+                self.enqueue_or_break(state, Some(pid), signal, encoded.flatten())
+            })
+        };
         for link in relations.links.values().filter(|link| link.unlinking.is_none()) {
-            self.report_end(state, Some(pid), op::EXIT, &[pid.into(), link.other.get()], reason);
+            report(state, op::EXIT, &[pid.into(), link.other.get()]);
         }
         for (reference, monitor) in &relations.watchers {
             state.watched_by_name.remove(reference);
-            self.report_end(state, Some(pid), op::DOWN, monitor.fields(), reason);
+            report(state, op::DOWN, monitor.fields());
         }
         if !relations.links.is_empty() || !relations.watchers.is_empty() {
             self.report_if_held_up(state, pid);
