@@ -3,7 +3,8 @@
 -export([run/0]).
 
 run() ->
-    Tests = [fun blocks/0, fun block_ends_with_blocker/0, fun binding/0, fun no_inversion/0],
+    Tests = [fun blocks/0, fun block_ends_with_blocker/0, fun binding/0, fun no_inversion/0,
+             fun large_results_cost/0],
     [erts_internal:system_check(schedulers) | [isolated(Test) || Test <- Tests]].
 
 isolated(Test) ->
@@ -38,3 +39,11 @@ no_inversion() ->
     {length(Busy), garbage_collect(Starved), process_info(Starved, [message_queue_len, priority])}.
 
 spin() -> spin().
+
+%% A loop of cheap calls with large results must not keep its scheduler.
+large_results_cost() ->
+    [persistent_term:put({?MODULE, N}, 1) || N <- lists:seq(1, 10000)],
+    {reductions, Before} = process_info(self(), reductions),
+    Firsts = [is_tuple(hd(persistent_term:get())) || _ <- lists:seq(1, 10)],
+    {reductions, After} = process_info(self(), reductions),
+    {Firsts, After - Before > 4000}.

@@ -19,6 +19,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+const WORDS_PER_REDUCTION: usize = 64;
+
 /// Shared bytes that an old space may gain before they alone cause a major collection.
 const SHARED_BYTES_ALLOWANCE: usize = 1 << 20;
 
@@ -129,6 +131,10 @@ impl OldSpace {
                 verify::check(&self.chunks, first_new, roots, major);
                 young.spoil();
             }
+        }
+        // Compiled code never overflows the nursery, so this bounds the time slice of any BIF with a large result.
+        if young.has_fragments() {
+            young.charge(young.used_words() / WORDS_PER_REDUCTION);
         }
         if !major {
             young.adapt_nursery(self.words() - before);
