@@ -13,6 +13,7 @@ mod ranges;
 mod x64;
 
 pub use abi::*;
+pub use x64::frames::{FrameAt, frame_at};
 pub use x64::{disassemble, stubs};
 
 use purlin_beam::Module;

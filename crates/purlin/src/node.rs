@@ -134,6 +134,7 @@ fn config(launch: &Launch) -> Config {
         break_ignored: settings.break_mode == BreakMode::Ignored,
         break_interrupts_shell: settings.break_mode == BreakMode::InterruptShell,
         perf_map: settings.perf_map,
+        profiler: crate::cli::profiler(),
         coverage: settings.coverage,
         dump: settings.dump.clone().map(|pattern| {
             Box::new(move |module: &str, function: &str, arity| pattern.matches(module, function, arity)) as _

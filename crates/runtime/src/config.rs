@@ -32,6 +32,8 @@ pub struct Config {
     pub break_interrupts_shell: bool,
     /// Write `/tmp/perf-PID.map`.
     pub perf_map: bool,
+    /// Where to send samples of call stacks.
+    pub profiler: Option<crate::Profiler>,
     /// What the modules record until `code:set_coverage_mode/1` says otherwise.
     pub coverage: crate::code::CoverageMode,
     /// Print the IR and machine code of the functions that match.

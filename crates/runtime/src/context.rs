@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::code::ExportCache;
-use crate::machine::{Failure, Resume};
+use crate::machine::{Failure, Marks, Resume};
 use crate::mailbox::Window;
 use crate::persistent::PersistentCache;
 use crate::process::Process;
@@ -46,6 +46,7 @@ pub struct Context {
     pub(crate) body: Option<Box<Body>>,
     pub(crate) thread: &'static ThreadRecord,
     pub(crate) worker: Worker,
+    pub(crate) marks: Marks,
     pub(crate) failure: Failure,
     pub(crate) arguments: [Cell<Word>; MAX_ARGUMENTS],
     pub(crate) export_cache: ExportCache,
@@ -110,6 +111,7 @@ impl Context {
             body: None,
             thread: node.threads.join(),
             worker,
+            marks: Marks::default(),
             failure: Failure::default(),
             arguments: [const { Cell::new(Word::NIL) }; MAX_ARGUMENTS],
             export_cache: ExportCache::default(),
@@ -151,6 +153,11 @@ impl Context {
     #[inline]
     pub(crate) fn stack_pointer(&self) -> *mut u64 {
         self.stack_pointer
+    }
+
+    /// Where Rust's frames begin on the thread's stack. Zero until compiled code has run.
+    pub(crate) fn native_stack(&self) -> usize {
+        self.native_stack
     }
 
     /// The term in one of the running process's roots, or in a word that was a term since the last

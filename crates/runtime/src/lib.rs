@@ -30,7 +30,7 @@ pub mod trace;
 pub use body::{Body, Sizes};
 pub use config::{Config, DumpFilter, FileNameEncoding, NameWarnings};
 pub use context::{Context, SLICE, Stop, Task};
-pub use machine::Class;
+pub use machine::{Class, MAX_SAMPLE_BYTES, Place, Profiler, read_sample};
 pub use node::{Node, Subnode, Traffic};
 pub use port::{Action, Driver, Port};
 pub use process::{Frozen, Owned, Peer, Process};

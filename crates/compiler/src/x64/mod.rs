@@ -14,6 +14,7 @@ mod branches;
 mod calls;
 mod construction;
 mod floats;
+pub mod frames;
 mod maps;
 mod objects;
 mod shortcuts;

@@ -7,6 +7,8 @@ use std::mem::offset_of;
 
 /// The registers that hold values and that a Rust function may change.
 const VOLATILE: [Reg; 6] = [RDI, RSI, Reg(8), Reg(9), Reg(10), Reg(11)];
+/// How far below the base of the thread's stack a native has its return address.
+pub const TRAMPOLINE_WORDS: usize = VOLATILE.len() + 1;
 /// The registers that a Rust caller expects back.
 const PRESERVED: [Reg; 6] = [RBX, RBP, Reg(12), Reg(13), Reg(14), Reg(15)];
 

@@ -9,6 +9,7 @@ mod flags;
 mod install;
 mod links;
 mod os;
+mod profile;
 mod schedulers;
 mod settings;
 mod tools;
@@ -21,6 +22,8 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
+pub(crate) use profile::profiler;
+
 const USAGE: &str = "\
 Purlin runs Erlang/OTP as native code.
 
@@ -30,6 +33,7 @@ Usage: purlin erl [FLAG...]             start a node
        purlin epmd [FLAG...]            run or ask the port mapper daemon
        purlin ct_run | dialyzer | typer [ARG...]
        purlin exec COMMAND [ARG...]     run a command with all those first on PATH
+       purlin profile COMMAND [ARG...]  run a command and draw a flame graph (see purlin profile --help)
        purlin install DIR               make a folder that is an OTP install with Purlin as its runtime
        purlin --version
 
@@ -86,6 +90,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         "dialyzer" => tools::dialyzer(&program, &arguments),
         "typer" => tools::typer(&program, &arguments),
         "exec" => exec(&arguments),
+        "profile" => profile::run(&arguments),
         "install" => install::run(&arguments),
         "help" | "--help" | "-h" => Ok(print(format!("{USAGE}\n"))),
         "version" | "--version" | "-V" => Ok(print(concat!("purlin ", env!("CARGO_PKG_VERSION"), "\n"))),

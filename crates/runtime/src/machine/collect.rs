@@ -84,11 +84,13 @@ impl Context {
 
     pub(crate) fn collect_untraced(&mut self, major: bool) {
         let (verify, thread) = (self.node().config.gc_stress, self.thread);
+        self.postpone_samples();
         let (young, old, mut roots) = self.heaps_and_roots();
         let examined = young.used_words() + if major { old.words() } else { 0 };
         let generation = if major { Generation::Major } else { Generation::Minor };
         // SAFETY: the roots are complete, and no `Term` outlives the borrow of the context.
         let copied = unsafe { old.collect(young, generation, &mut roots, verify) };
+        self.release_samples("garbage collection");
         if major { &thread.major_collections } else { &thread.minor_collections }.add(1);
         thread.words_copied.add(copied);
         thread.words_reclaimed.add(examined.saturating_sub(copied));

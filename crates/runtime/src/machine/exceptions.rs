@@ -2,6 +2,7 @@
 
 use super::Class;
 use super::failure::Top;
+use super::sampling::Activity;
 use crate::{Context, Stored, scheduler};
 use purlin_term::{Host, Term, Word, atom};
 
@@ -11,7 +12,7 @@ impl Context {
     #[inline(always)]
     pub(super) fn unwind(&mut self, class: Class, reason: Word, top: Top) -> usize {
         self.thread.exceptions.add(1);
-        let (trace, catcher) = self.raw_trace(class, top);
+        let (trace, catcher) = self.sampled_as(Activity::Raising, || self.raw_trace(class, top));
         let Some((handler, depth)) = catcher else {
             let reason = Stored::new(self.uncaught(class, self.rooted(reason), trace));
             let running = scheduler::exit(self, reason);

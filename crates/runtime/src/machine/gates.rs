@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::failure::{Pending, Top};
+use super::sampling::Activity;
 use super::{Class, Resume};
 use crate::bif::{Argument, Outcome};
 use crate::code::{Entry, Foreign, Instance, Link, Mfa};
@@ -43,10 +44,12 @@ pub extern "C" fn wait(cx: &mut Context) -> usize {
 
 pub extern "C" fn grow_stack(cx: &mut Context) -> usize {
     let (pointer, words) = (cx.stack_pointer, cx.registers.number as usize);
+    cx.postpone_samples();
     let stack = &mut cx.body_mut().stack;
     stack.pointer = pointer;
     stack.grow(words);
     (cx.stack_pointer, cx.stack_limit) = (stack.pointer, stack.limit());
+    cx.release_samples("stack growth");
     cx.thread.stacks_grown.add(1);
     if cx.body().has_heap_limit.get() {
         cx.check_heap_limit_soon();
@@ -70,7 +73,7 @@ pub extern "C" fn raise(cx: &mut Context) -> usize {
 pub extern "C" fn compile_local(cx: &mut Context) -> usize {
     // SAFETY: the thunk passes the module that it is part of, which lives while its code runs.
     let instance = unsafe { &*(cx.registers.callee as *const Instance) };
-    match instance.compile(cx.node(), cx.registers.number as u32) {
+    match cx.sampled_as(Activity::Compiling, || instance.compile(cx.node(), cx.registers.number as u32)) {
         Ok(code) => code.entry,
         Err(error) => cx.raise_plain(error),
     }
@@ -79,7 +82,7 @@ pub extern "C" fn compile_local(cx: &mut Context) -> usize {
 /// A call to a function that is not linked: not compiled yet, replaced, purged or never loaded.
 pub extern "C" fn resolve(cx: &mut Context) -> usize {
     let callee = &cx.called_entry().callee;
-    let link = match cx.subnode().code.link(cx.node(), callee) {
+    let link = match cx.sampled_as(Activity::Compiling, || cx.subnode().code.link(cx.node(), callee)) {
         Ok(Link::Code(address)) => return address,
         Ok(Link::Traced(address)) => {
             cx.trace_callee(callee, Route::Export);
@@ -130,7 +133,7 @@ pub extern "C" fn call_bif(cx: &mut Context) -> usize {
     // SAFETY: the caller passed as many terms as the arity says.
     let [a, b, c] = [0, 1, 2].map(|at| unsafe { Argument::new(cx.registers.general[at]) });
     cx.charge(1);
-    match (bif.entry)(cx, a, b, c) {
+    match cx.sampled_as(Activity::Bif, || (bif.entry)(cx, a, b, c)) {
         Outcome(NONE) => cx.carry_out_pending(),
         Outcome(result) => {
             cx.registers.general[0] = result;
@@ -149,13 +152,13 @@ pub extern "C" fn call_foreign(cx: &mut Context) -> usize {
     }
     cx.body_mut().resume = Resume::Call(&foreign.entry.callee);
     cx.charge(1);
-    let outcome = match cx.registers.general.get(..arity) {
+    let outcome = cx.sampled_as(Activity::Nif, || match cx.registers.general.get(..arity) {
         Some(words) => {
             // SAFETY: the caller passed as many terms as the arity says.
             foreign.work.call(cx, unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), arity) })
         }
         None => foreign.work.call(cx, &(0..arity).map(|at| cx.call_argument(at)).collect::<Vec<_>>()),
-    };
+    });
     match outcome.map(Term::bits) {
         Ok(result) => {
             cx.registers.general[0] = result;

@@ -7,6 +7,7 @@ mod failure;
 mod gates;
 mod heap_limit;
 mod helpers;
+mod sampling;
 mod space;
 mod stack;
 mod traced;
@@ -14,6 +15,8 @@ mod traces;
 
 pub use failure::Class;
 pub(crate) use failure::Failure;
+pub(crate) use sampling::Marks;
+pub use sampling::{MAX_SAMPLE_BYTES, Place, Profiler, read_sample};
 pub(crate) use space::{Blob, CodeSpace, Origin};
 pub(crate) use stack::Stack;
 
@@ -105,7 +108,7 @@ pub(crate) struct Machine {
 
 impl Machine {
     pub fn new(config: &Config) -> io::Result<Machine> {
-        let space = &*Box::leak(Box::new(CodeSpace::new(config.perf_map)?));
+        let space = &*Box::leak(Box::new(CodeSpace::new(config.perf_map, config.profiler.is_some())?));
         let layout = Context::LAYOUT;
         let stub =
             |name: &str, code: Compiled| space.install_stub(name, code).ok_or(io::ErrorKind::OutOfMemory);
@@ -225,6 +228,8 @@ impl Node {
 /// The body of each thread that runs processes.
 pub(crate) fn run_thread(node: &'static Node, worker: Worker) {
     let mut cx = Context::new(node, worker);
+    // SAFETY: the sampler is dropped first.
+    let _sampler = unsafe { sampling::Sampler::start(&cx) };
     let running = scheduler::next(&mut cx);
     let address = cx.proceed(running);
     // SAFETY: the stub has this signature, and `proceed` has prepared the context for `address`.

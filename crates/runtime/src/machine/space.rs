@@ -4,6 +4,7 @@
 //! eight bytes of code, so a return address leads to its record with no search and no lock.
 #![allow(unsafe_code)]
 
+use super::sampling::Directory;
 use crate::code::Mfa;
 use parking_lot::Mutex;
 use purlin_compiler::{
@@ -29,6 +30,7 @@ pub(crate) struct CodeSpace {
     records: usize,
     ranges: Mutex<RangeAllocator>,
     perf_map: Option<File>,
+    pub(super) directory: Option<Directory>,
 }
 
 /// The source position of a safe point.
@@ -75,7 +77,7 @@ pub(crate) struct Blob {
 }
 
 impl CodeSpace {
-    pub fn new(perf_map: bool) -> io::Result<CodeSpace> {
+    pub fn new(perf_map: bool, is_profiled: bool) -> io::Result<CodeSpace> {
         let limit = |resource, share| getrlimit(resource).current.map_or(u64::MAX, |limit| limit / share);
         let bytes = (BYTES.min(limit(Resource::As, 32)).min(limit(Resource::Fsize, 1)) & !0xFFFF) as usize;
         let file = memfd_create("purlin-code", MemfdFlags::CLOEXEC)?;
@@ -105,7 +107,8 @@ impl CodeSpace {
         .map(|address| address as usize);
         let perf_map = perf_map.then(create_perf_map).transpose()?;
         let ranges = Mutex::new(RangeAllocator::new(executable..executable + bytes));
-        Ok(CodeSpace { executable, writable, records, ranges, perf_map })
+        let directory = is_profiled.then(|| Directory::new(executable..executable + bytes)).transpose()?;
+        Ok(CodeSpace { executable, writable, records, ranges, perf_map, directory })
     }
 
     pub fn used(&self) -> usize {
@@ -114,7 +117,9 @@ impl CodeSpace {
 
     /// Places code that is never freed.
     pub fn install_stub(&self, name: &str, code: Compiled) -> Option<usize> {
-        self.place(code.code, &code.relocations, format_args!("purlin::{name}")).map(|range| range.start)
+        let range = self.place(code.code, &code.relocations, format_args!("purlin::{name}"))?;
+        self.directory.iter().for_each(|directory| directory.add_stub(name, &range));
+        Some(range.start)
     }
 
     /// Places code that has no safe point.
@@ -131,6 +136,7 @@ impl CodeSpace {
     ) -> Option<Blob> {
         let Compiled { code, relocations, safe_points, .. } = compiled;
         let range = self.place(code, &relocations, format_args!("{mfa}"))?;
+        self.directory.iter().for_each(|directory| directory.add_function(mfa, &range, &safe_points));
         let mut large_frames = Vec::new();
         let record = |point: &SafePoint| Record {
             slots: if point.frame <= 64 {
