@@ -8,6 +8,8 @@ use iced_x86::{Code, Decoder, Instruction, Mnemonic, OpKind, Register};
 /// These bound the time of a search.
 const MAX_INSTRUCTIONS: usize = 2048;
 const MAX_PATHS: usize = 64;
+/// A jump through a table loads its address, loads an entry, adds the two and jumps.
+const TABLE_JUMP_BYTES: usize = 7 + 4 + 3 + 2;
 
 /// A function's frame at some instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +50,10 @@ pub fn frame_at(code: &[u8], offset: usize, frame_of: impl Fn(usize) -> Option<u
                 (Mnemonic::Ret, _) | (Mnemonic::Jmp, OpKind::Memory) => return found(0, None),
                 (Mnemonic::Mov, _) if is_on_stack_pointer => return found(0, None),
                 (Mnemonic::Jmp, OpKind::NearBranch64) if target >= code.len() => return found(0, None),
-                (mnemonic, OpKind::NearBranch64) => {
+                (mnemonic @ Mnemonic::Jmp, OpKind::Register) | (mnemonic, OpKind::NearBranch64) => {
+                    let is_direct = instruction.op0_kind() == OpKind::NearBranch64;
+                    let target =
+                        if is_direct { target } else { first_case(code, after).unwrap_or(usize::MAX) };
                     let is_new = target < code.len() && paths[..known].iter().all(|path| path.0 != target);
                     if is_new && known < MAX_PATHS {
                         paths[known] = (target, popped);
@@ -70,6 +75,14 @@ pub fn frame_at(code: &[u8], offset: usize, frame_of: impl Fn(usize) -> Option<u
     None
 }
 
+/// Where the table leads first, if a jump through one ends at `end`.
+fn first_case(code: &[u8], end: usize) -> Option<usize> {
+    let start = end.checked_sub(TABLE_JUMP_BYTES)?;
+    let load = Decoder::with_ip(64, &code[start..], start as u64, 0).decode();
+    let table = (load.mnemonic() == Mnemonic::Lea).then(|| load.ip_rel_memory_address() as usize)?;
+    table.checked_add_signed(i32::from_le_bytes(*code.get(table..)?.first_chunk()?) as isize)
+}
+
 fn stack_adjustment(instruction: &Instruction) -> Option<i64> {
     match instruction.code() {
         Code::Add_rm64_imm8 | Code::Add_rm64_imm32 => Some(instruction.immediate(1) as i64),
@@ -80,7 +93,26 @@ fn stack_adjustment(instruction: &Instruction) -> Option<i64> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::*;
     use super::frame_at;
+
+    #[test]
+    fn a_jump_through_a_table_is_followed() {
+        let mut a = Assembler::default();
+        let (table, case) = (a.label(), a.label());
+        a.lea_label(RCX, table);
+        a.load_signed_dword(RAX, RCX.indexed(RAX, 2, 0));
+        a.alu(Alu::Add, Qword, RAX, RCX);
+        let jump = a.offset() as usize;
+        a.go_indirect(false, RAX);
+        a.bind(table);
+        let origin = a.offset();
+        a.displacement(case, origin);
+        a.bind(case);
+        a.pop(RSI);
+        a.ret();
+        assert_eq!(frame_at(&a.finish().0, jump, |_| None).map(|frame| frame.words), Some(1));
+    }
 
     #[test]
     fn each_instruction_has_its_frame() {

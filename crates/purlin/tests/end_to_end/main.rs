@@ -6,6 +6,7 @@ mod dumps;
 mod install;
 mod launcher;
 mod node;
+mod profile;
 mod suites;
 
 use std::process::Command;

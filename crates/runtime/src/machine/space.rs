@@ -269,6 +269,7 @@ impl Blob {
 
 impl Drop for Blob {
     fn drop(&mut self) {
+        self.space.directory.iter().for_each(|directory| directory.remove(&self.range));
         self.space.ranges.lock().free(self.range.clone());
     }
 }

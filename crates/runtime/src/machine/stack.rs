@@ -21,8 +21,8 @@ pub(crate) struct Stack {
     memory: Box<[MaybeUninit<u64>]>,
     /// While the process is not running.
     pub pointer: *mut u64,
-    /// The return address that each barrier replaces, the deepest first.
-    barriers: Vec<usize>,
+    /// The return address that each barrier replaces and the words from there down, the deepest first.
+    barriers: Vec<(usize, usize)>,
 }
 
 // SAFETY: the pointer leads into the stack's own memory.
@@ -128,9 +128,16 @@ impl Stack {
         }
     }
 
+    /// For a profiler: the words from `pointer` down, if it leads here, and the barriers.
+    pub fn contents(&self, pointer: usize) -> (&[usize], &[(usize, usize)]) {
+        let used = self.memory.get(pointer.wrapping_sub(self.memory.as_ptr() as usize) / 8..).unwrap_or(&[]);
+        // SAFETY: machine code fills this memory, so any word of it is some number.
+        (unsafe { std::slice::from_raw_parts(used.as_ptr().cast(), used.len()) }, &self.barriers)
+    }
+
     /// The return address that the newest barrier replaced, now that it has been reached.
     pub fn pass_barrier(&mut self) -> usize {
-        self.barriers.pop().expect("each barrier has its return address")
+        self.barriers.pop().expect("each barrier has its return address").0
     }
 
     /// Drops what is above `depth`, and returns the stack pointer there.
@@ -154,7 +161,7 @@ impl Stack {
                 let mut return_address = unsafe { *place } as usize;
                 if return_address == machine.stubs.barrier {
                     barriers -= 1;
-                    return_address = self.barriers[barriers];
+                    return_address = self.barriers[barriers].0;
                 }
                 (return_address != machine.stubs.process_end).then(|| {
                     // SAFETY: compiled code marks each call as a safe point.
@@ -195,9 +202,9 @@ impl Stack {
                     break;
                 } else if return_address == barrier {
                     passed += 1;
-                    return_address = self.barriers[known - passed];
+                    return_address = self.barriers[known - passed].0;
                 } else if depth == next_barrier && passed == 0 {
-                    self.barriers.push(return_address);
+                    self.barriers.push((return_address, self.used(place)));
                     *place = barrier as u64;
                     next_barrier *= 4;
                 }

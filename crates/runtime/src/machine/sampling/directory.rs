@@ -49,12 +49,19 @@ impl Directory {
     }
 
     fn add(&self, piece: Piece) {
-        let (first, count) = ((piece.range.start - self.start) / CODE_ALIGNMENT, piece.range.len());
-        let piece = Box::into_raw(Box::new(piece));
-        self.pieces[first..][..count / CODE_ALIGNMENT].iter().for_each(|entry| entry.store(piece, Release));
+        self.fill(&piece.range.clone(), Box::into_raw(Box::new(piece)));
     }
 
-    /// The piece that was last placed at `address`, which may be any number.
+    pub fn remove(&self, range: &Range<usize>) {
+        self.fill(range, null_mut());
+    }
+
+    fn fill(&self, range: &Range<usize>, piece: *mut Piece) {
+        let entries = &self.pieces[(range.start - self.start) / CODE_ALIGNMENT..];
+        entries[..range.len() / CODE_ALIGNMENT].iter().for_each(|entry| entry.store(piece, Release));
+    }
+
+    /// The piece at `address`, which may be any number.
     pub(super) fn find(&self, address: usize) -> Option<&'static Piece> {
         let entry = self.pieces.get(address.checked_sub(self.start)? / CODE_ALIGNMENT)?;
         // SAFETY: an entry is null or a piece that is never freed.

@@ -41,6 +41,11 @@ pub(super) struct Sample {
 impl Sample {
     /// Adds the caller of the last frame.
     pub fn push(&mut self, name: Name) {
+        // A fun that stands for a BIF has its name.
+        if matches!((self.names.last(), name), (Some(&Name::Native(callee)), Name::Function(mfa)) if callee == mfa)
+        {
+            return;
+        }
         self.is_cut_off |= self.names.try_push(name).is_err();
         let (names, end) = (&self.names, self.names.len());
         let repeats = |&cycle: &usize| {

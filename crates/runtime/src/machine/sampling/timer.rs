@@ -104,12 +104,11 @@ extern "C" fn on_tick(_: c_int, _: *mut siginfo_t, state: *mut c_void) {
         cx.marks.postponed.fetch_add(count, Relaxed);
         return;
     }
-    let [address, stack] = [libc::REG_RIP, libc::REG_RSP].map(|number| registers[number as usize] as usize);
+    let [address, stack, destinations @ ..] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RAX, libc::REG_RCX]
+        .map(|at| registers[at as usize] as usize);
     let mut sample = Sample::default();
     // SAFETY: those are this thread's registers and context.
-    unsafe {
-        walk::interrupted(cx, activity, Interrupted { address, stack: stack as *mut u64 }, &mut sample)
-    };
+    unsafe { walk::interrupted(cx, activity, Interrupted { address, stack, destinations }, &mut sample) };
     send(cx, &sample, count);
 }
 
