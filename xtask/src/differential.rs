@@ -4,12 +4,11 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Reference, output_of, project};
+use crate::{Reference, in_parallel, output_of, project};
 
 /// A test is run once for each of its lines that starts with this and gives options for `erlc`.
 const OPTIONS_MARK: &str = "%% erlc:";
@@ -30,16 +29,10 @@ impl Comparison<'_> {
     /// Checks each source, one for each core at a time. The error reports every one that fails.
     pub fn check_all(&self, sources: &[PathBuf]) -> Result<()> {
         ensure!(!sources.is_empty(), "there are no tests to run");
-        let queue = Mutex::new(sources.iter());
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let report =
             |source: &PathBuf| Some(format!("{}: {:#}", source.display(), self.check(source).err()?));
-        let work = || std::iter::from_fn(next).filter_map(report).collect::<Vec<_>>();
         let workers = thread::available_parallelism()?.get();
-        let mut reports: Vec<_> = thread::scope(|scope| {
-            let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().flat_map(|worker| worker.join().expect("a worker panicked")).collect()
-        });
+        let mut reports: Vec<_> = in_parallel(workers, sources, report).into_iter().flatten().collect();
         reports.sort();
         ensure!(
             reports.is_empty(),
@@ -64,15 +57,6 @@ impl Comparison<'_> {
         variants.into_iter().try_for_each(|options| {
             self.check_with(source, options).with_context(|| format!("with erlc{options}"))
         })
-    }
-
-    /// Checks `count` random programs, from the seed `first` on. They are written to `folder`.
-    pub fn check_random(&self, folder: &Path, first: u32, count: u32) -> Result<()> {
-        let mut generate = self.reference.command(self.reference.program("escript"));
-        generate.arg(project("tests/random/generate.erl")).arg(folder);
-        output_of(generate.args([first, count].map(|number| number.to_string())))?;
-        let seeds = (first..).take(count as usize);
-        self.check_all(&seeds.map(|seed| folder.join(format!("random_{seed}.erl"))).collect::<Vec<_>>())
     }
 
     fn check_with(&self, source: &Path, options: &str) -> Result<()> {

@@ -1,12 +1,15 @@
 //! What the end-to-end tests and `cargo xtask` share: a stock OTP, and ways to compare Purlin with it.
 
 pub mod differential;
+pub mod random;
 
 use std::env;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{iter, thread};
 
 use anyhow::{Context, Result, ensure};
 use purlin_otp::Install;
@@ -85,6 +88,22 @@ impl Reference {
         command.arg("exec").arg(project("tests/scenarios/run-all"));
         command
     }
+}
+
+/// Does `work` for each item on that many threads. The results come in the order of the items.
+fn in_parallel<T: Sync, R: Send>(workers: usize, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let taken = AtomicUsize::new(0);
+    let next = || {
+        let index = taken.fetch_add(1, Relaxed);
+        Some((index, work(items.get(index)?)))
+    };
+    let mut results: Vec<_> = thread::scope(|scope| {
+        let workers: Vec<_> =
+            (0..workers).map(|_| scope.spawn(|| Vec::from_iter(iter::from_fn(next)))).collect();
+        workers.into_iter().flat_map(|worker| worker.join().expect("a worker panicked")).collect()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Runs a command that must succeed and returns its standard output. An error holds all that it printed.

@@ -1,11 +1,13 @@
 //! `cargo xtask`: the project's chores.
 
-use std::env;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use xtask::differential::Comparison;
+use xtask::random::{Campaign, MODES, Mode};
 use xtask::{Reference, erlang_files, project};
 
 const USAGE: &str = "\
@@ -15,7 +17,14 @@ Usage: cargo xtask TASK [--purlin PATH]
   scenarios [NAME...]           run tests/scenarios
   conformance OPTION...         run OTP's and Elixir's suites; takes the options of tests/conformance/run
   diff [NAME...] [--gc-stress]  run tests/erlang, or the given files, on stock OTP and on Purlin
-  random FIRST_SEED COUNT       compare random programs in the same way, and keep them in target/random
+  random FIRST_SEED COUNT       compare random programs on stock OTP and in each of Purlin's tiers
+      --corpus DIR              keep the programs and stock's results there, and reuse them
+      --existing                run only the programs that the corpus has
+      --fill                    only add the programs to the corpus
+      --modes NAME,...          some of first, optimised, eager and stress
+      --jobs N                  how many nodes run at once; by default one for each core
+      --compile-on-purlin       run the generator and the Erlang compiler on Purlin
+      --instructions            list the BEAM instructions that the programs lack
   lint                          check the Erlang sources with erlc -Werror and Dialyzer
 
 Purlin is built first, unless --purlin names an executable.";
@@ -56,7 +65,7 @@ fn dispatch(mut arguments: Vec<String>) -> Result<()> {
         "scenarios" => run(Reference::find()?.scenarios(&purlin("dev")?).args(arguments)),
         "conformance" => conformance(&purlin("release")?, arguments),
         "diff" => diff(&purlin("dev")?, arguments),
-        "random" => random(&purlin("dev")?, arguments),
+        "random" => random(&purlin("release")?, arguments),
         "lint" => lint(),
         _ => bail!(USAGE),
     }
@@ -114,14 +123,45 @@ fn diff(purlin: &Path, arguments: &[String]) -> Result<()> {
 }
 
 fn random(purlin: &Path, arguments: &[String]) -> Result<()> {
-    let [first, count] = arguments else { bail!(USAGE) };
-    let (first, count) = (first.parse().context("bad FIRST_SEED")?, count.parse().context("bad COUNT")?);
-    let folder = target_folder()?.join("random");
-    std::fs::create_dir_all(&folder)?;
-    Comparison { reference: &Reference::find()?, purlin, gc_stress: true }
-        .check_random(&folder, first, count)?;
-    println!("{count} passed");
+    let [first, count, options @ ..] = arguments else { bail!(USAGE) };
+    let first: u32 = first.parse().context("bad FIRST_SEED")?;
+    let count: NonZeroU32 = count.parse().context("bad COUNT")?;
+    let scratch = target_folder()?.join("random");
+    let mut campaign = Campaign {
+        reference: &Reference::find()?,
+        purlin,
+        corpus: &scratch,
+        seeds: first..=first.checked_add(count.get() - 1).context("the last seed is too large")?,
+        modes: MODES.iter().collect(),
+        existing_only: false,
+        compile_on_purlin: false,
+        instructions: false,
+        jobs: thread::available_parallelism()?.get(),
+    };
+    let mut options = options.iter();
+    while let Some(option) = options.next() {
+        let mut value = || options.next().with_context(|| format!("{option} needs a value"));
+        match option.as_str() {
+            "--corpus" => campaign.corpus = value()?.as_ref(),
+            "--modes" => campaign.modes = value()?.split(',').map(mode).collect::<Result<_>>()?,
+            "--jobs" => campaign.jobs = value()?.parse::<NonZeroUsize>().context("bad --jobs")?.get(),
+            "--fill" => campaign.modes.clear(),
+            "--existing" => campaign.existing_only = true,
+            "--compile-on-purlin" => campaign.compile_on_purlin = true,
+            "--instructions" => campaign.instructions = true,
+            _ => bail!("unknown option {option}\n\n{USAGE}"),
+        }
+    }
+    // These may come from an older generator.
+    if campaign.corpus == scratch && scratch.exists() {
+        std::fs::remove_dir_all(&scratch)?;
+    }
+    println!("{}", campaign.run()?);
     Ok(())
+}
+
+fn mode(name: &str) -> Result<&'static Mode> {
+    MODES.iter().find(|mode| mode.name == name).with_context(|| format!("unknown mode {name}"))
 }
 
 fn lint() -> Result<()> {

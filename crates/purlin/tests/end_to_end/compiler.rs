@@ -1,7 +1,7 @@
 //! The compiler and the loader: the programs in `tests/compiler` and `tests/random`.
 
-use xtask::differential::Comparison;
 use xtask::project;
+use xtask::random::{Campaign, MODES};
 
 use crate::{PURLIN, REFERENCE, passes, printed_by, purlin, stock};
 
@@ -36,8 +36,19 @@ fn each_function_of_otp_compiles() {
 #[test]
 fn random_programs_agree_with_stock() {
     let folder = tempfile::tempdir().unwrap();
-    let comparison = Comparison { reference: &REFERENCE, purlin: PURLIN.as_ref(), gc_stress: true };
-    passes(comparison.check_random(folder.path(), 1, 8));
+    let campaign = Campaign {
+        reference: &REFERENCE,
+        purlin: PURLIN.as_ref(),
+        corpus: folder.path(),
+        seeds: 0..=299,
+        modes: MODES.iter().collect(),
+        existing_only: false,
+        compile_on_purlin: false,
+        instructions: false,
+        jobs: 1,
+    };
+    let summary = passes(campaign.run());
+    assert!(summary.ends_with(" programs agree"), "{summary}");
 }
 
 #[test]
