@@ -6,7 +6,7 @@ parts() ->
     Long = lists:seq(1, 200_000),
     Bytes = binary:copy(<<"x">>, 100_000),
     work(fun() -> ?MODULE:module_info(module) =:= 'a;b <c> & "é"'(100_000) end),
-    work(fun() -> length([spin(20) || _ <- Long]) end),
+    work(fun() -> length([spin(100) || _ <- Long]) end),
     work(fun() -> {erlang:md5(Bytes)} end),
     work(fun() -> {zlib:compress(Bytes)} end),
     work(fun() -> {erlang:garbage_collect(), Long} end),

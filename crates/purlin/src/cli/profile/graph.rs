@@ -18,6 +18,8 @@ const MAX_TITLE: usize = 100;
 pub struct Stacks {
     /// Each name has a number, and a colour unless it is an Erlang function's.
     names: HashMap<String, (u32, Option<Color>)>,
+    /// The numbers again, so that a known frame needs no formatting. Its texts are never freed.
+    places: HashMap<Place<'static>, u32>,
     /// By the numbers of the frames, the newest first.
     counts: HashMap<Box<[u32]>, u64>,
 }
@@ -31,12 +33,21 @@ impl Stacks {
     }
 
     fn number_of(&mut self, place: Place) -> u32 {
-        let colour = match place {
-            Place::Function { is_native, .. } => is_native.then_some(NATIVE_COLOUR),
-            Place::Runtime(_) => Some(RUNTIME_COLOUR),
+        if let Some(&number) = self.places.get(&place) {
+            return number;
+        }
+        let keep = |text: &str| &*text.to_owned().leak();
+        let (place, colour) = match place {
+            Place::Function { module, function, arity, is_native } => (
+                Place::Function { module: keep(module), function: keep(function), arity, is_native },
+                is_native.then_some(NATIVE_COLOUR),
+            ),
+            Place::Runtime(work) => (Place::Runtime(keep(work)), Some(RUNTIME_COLOUR)),
         };
         let next = self.names.len() as u32;
-        self.names.entry(names::shown(place)).or_insert((next, colour)).0
+        let (number, _) = *self.names.entry(names::shown(place)).or_insert((next, colour));
+        self.places.insert(place, number);
+        number
     }
 
     /// The number of samples.
@@ -48,11 +59,11 @@ impl Stacks {
     pub fn folded(&self) -> Vec<String> {
         let mut names = vec![""; self.names.len()];
         self.names.iter().for_each(|(name, &(number, _))| names[number as usize] = name);
-        let line = |(stack, count): (&Box<[u32]>, _)| {
+        let line = |stack: &[u32], count| {
             let frames: Vec<_> = stack.iter().rev().map(|&number| names[number as usize]).collect();
             format!("{} {count}", frames.join(";"))
         };
-        let mut lines: Vec<_> = self.counts.iter().map(line).collect();
+        let mut lines: Vec<_> = self.counts.iter().map(|(stack, count)| line(stack, count)).collect();
         lines.sort_unstable();
         lines
     }

@@ -40,6 +40,8 @@ fn function_name(module: &str, function: &str, arity: u8) -> String {
     let kind = match kind {
         "fun" if elixir.is_some() => "fn",
         "lc$^" | "lbc$^" | "mc$^" | "zlc$^" => "comprehension",
+        // The compiler has written out a function of `lists` here.
+        _ if kind.starts_with("lists^") => "loop",
         other => other.trim_end_matches("$^"),
     };
     // After a space, the number would be read as a count of samples.
@@ -73,7 +75,7 @@ mod tests {
             ("Elixir.Enum", "reduce", "Enum.reduce/3"),
             ("Elixir.Kernel", "MACRO-if", "Kernel.if/2"),
             ("Elixir.My.App", "-run/1-fun-2-", "My.App.run/1 fn#2"),
-            ("Elixir.Enum", "-reduce/3-lists^foldl/2-0-", "Enum.reduce/3 lists^foldl#0"),
+            ("Elixir.Enum", "-reduce/3-lists^foldl/2-0-", "Enum.reduce/3 loop#0"),
             ("shop", "-a-b/1-fun-0-", "shop:a-b/1 fun#0"),
             ("shop", "-total/1-lc$^1/1-0-", "shop:total/1 comprehension#0"),
             ("shop", "-total/1-Loop/2-1-", "shop:total/1 Loop#1"),

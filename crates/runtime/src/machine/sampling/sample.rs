@@ -23,7 +23,7 @@ pub(super) enum Name {
 }
 
 /// One frame of a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place<'a> {
     /// An Erlang function, or else a BIF or NIF.
     Function { module: &'a str, function: &'a str, arity: u8, is_native: bool },
