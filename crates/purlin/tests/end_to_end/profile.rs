@@ -18,8 +18,8 @@ fn folder_with_program() -> TempDir {
 }
 
 fn profiling(mut profile: Command, folder: &TempDir, function: &str) -> Command {
-    profile.current_dir(folder).args(["-o", "graph.svg", "--folded", "stacks", "erl", "+B", "-noshell"]);
-    profile.args(["-s", "Elixir.Profiled", function]);
+    profile.current_dir(folder).args(["--rate", "500", "-o", "graph.svg", "--folded", "stacks"]);
+    profile.args(["erl", "+B", "-noshell", "-s", "Elixir.Profiled", function]);
     profile
 }
 

@@ -34,12 +34,12 @@ COMMAND is one of Purlin's, such as erl or escript, or any that purlin exec can 
 
   -o, --output FILE    write the graph here (default: profile.svg, or none with --folded)
       --folded FILE    write the stacks as text, one on each line with its count
-      --rate N         take N samples for each second of CPU time, from 1 to 1000 (default: 250)";
+      --rate N         take N samples for each second of CPU time, from 1 to 1000 (default: 100)";
 
 /// Holds `RATE:SOCKET`.
 const VARIABLE: &str = "PURLIN_PROFILER";
 const RATES: RangeInclusive<u32> = 1..=1000;
-const DEFAULT_RATE: u32 = 250;
+const DEFAULT_RATE: u32 = 100;
 const DEFAULT_GRAPH: &str = "profile.svg";
 
 /// The `purlin profile` that this process runs under. A variable that has outlived its command names none.
