@@ -56,4 +56,6 @@ portable(Tuple) when is_tuple(Tuple) -> list_to_tuple(portable(tuple_to_list(Tup
 portable(Map) when is_map(Map) -> {'$map', portable(maps:to_list(maps:iterator(Map, ordered)))};
 portable(Fun) when is_function(Fun) -> {'$fun', element(2, erlang:fun_info(Fun, module)), element(2, erlang:fun_info(Fun, arity))};
 portable(Other) when is_reference(Other); is_pid(Other) -> '$identity';
-portable(Other) -> Other.
+portable(Other) when is_number(Other); is_atom(Other); is_bitstring(Other); Other =:= [] -> Other;
+portable(Native) ->
+    {'$record', records:get_name(Native), [{Field, portable(records:get(Field, Native))} || Field <- records:get_field_names(Native)]}.

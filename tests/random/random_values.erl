@@ -21,8 +21,9 @@ inputs(Types) ->
      || {Count, Make} <- [{3, Tame}, {1, Tame}, {5, Tame}, {4, Tame}, {Long, Tame}, {0, Wild}, {4, Wild}, {9, Wild},
                           {2, Wild}, {3, Odd}, {12, Odd}, {5, Tame}]].
 
+%% No BIF that can fail is used as a fun, because stock OTP may then report the line after the call.
 constant(function) ->
-    pick(["fun erlang:abs/1", "fun ?CALLEE:step/1", "fun step/1", "fun(X) -> X + 1 end", "fun(X) -> X bsl 58 end"]);
+    pick(["fun erlang:phash2/1", "fun ?CALLEE:step/1", "fun step/1", "fun(X) -> X + 1 end", "fun(X) -> X bsl 58 end"]);
 constant(module) -> pick(["?CALLEE", "?CALLEE", "?MODULE"]);
 constant(native) -> ["(?MODULE:id(#n{i = ", constant(int), "}))"];
 constant(Type) -> source(value(Type, short)).
@@ -50,7 +51,7 @@ odd(float) -> pick([value(int, tame), edge(), 1 bsl 1030, value(data_type(), tam
 odd(list) -> value(list, tame) ++ pick([[odd(int)], [odd(int), 1], improper]);
 odd(map) -> pick([#{}, #{b => 1}, (value(map, tame))#{a := odd(int)}, []]);
 odd(record) -> pick([{r, 1, 2}, {q, 1, 2.0, [], x}, {r, odd(int), odd(float), [], x}]);
-odd(function) -> pick([fun erlang:max/2, fun erlang:float/1, fun lists:sum/1, none]);
+odd(function) -> pick([fun erlang:max/2, fun erlang:is_integer/1, fun lists:sum/1, none]);
 odd(module) -> pick([lists, {get(callee)}, get(module)]);
 odd(_) -> value(data_type(), wild).
 
@@ -92,6 +93,7 @@ value(map, Manner) ->
     maps:from_list([{Key, value(int, Manner)} || Key <- [a | Keys]]);
 value(record, Manner) -> {r, value(int, Manner), value(float, Manner), value(list, Manner), value(atom, Manner)};
 value(function, tame) -> erlang:make_fun(get(callee), step, 1);
-value(function, _) -> pick([fun erlang:abs/1, fun erlang:'-'/1, erlang:make_fun(value(module, wild), step, 1)]);
+value(function, _) ->
+    pick([fun erlang:phash2/1, erlang:make_fun(get(callee), late, 1), erlang:make_fun(value(module, wild), step, 1)]);
 value(module, tame) -> get(callee);
 value(module, _) -> get(pick([callee, module])).
