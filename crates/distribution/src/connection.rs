@@ -260,8 +260,7 @@ impl Connection {
         self.enqueue(state, Some(cx.pid()), packet, waits);
     }
 
-    /// `encoded` is a binary of the payload's bytes, if there is one to share.
-    pub fn enqueue_or_break(
+    fn enqueue_or_break(
         &self,
         state: &mut State,
         sender: Option<Pid>,
@@ -284,6 +283,7 @@ impl Connection {
     }
 
     /// Queues an exit or down signal. A reason that is too large to encode ends the connection.
+    /// `encoded` is a binary of the reason's bytes, if there is one to share.
     pub fn report_end(
         &self,
         state: &mut State,
@@ -291,9 +291,10 @@ impl Connection {
         operation: u8,
         fields: &[Term],
         reason: Term,
+        encoded: Option<Term>,
     ) {
         self.with_reason(operation, fields, reason, |signal| {
-            self.enqueue_or_break(state, sender, signal, None)
+            self.enqueue_or_break(state, sender, signal, encoded)
         });
     }
 

@@ -248,6 +248,7 @@ impl<'p> Delivery<'_, 'p> {
                 op::EXIT,
                 &[to, from],
                 atom!(noproc).into(),
+                None,
             ),
         }
         Ok(())
@@ -299,9 +300,14 @@ impl<'p> Delivery<'_, 'p> {
                     self.state.watched_by_name.insert(key, pid);
                 }
             }
-            None => {
-                self.connection.report_end(self.state, pid, op::DOWN, monitor.fields(), atom!(noproc).into())
-            }
+            None => self.connection.report_end(
+                self.state,
+                pid,
+                op::DOWN,
+                monitor.fields(),
+                atom!(noproc).into(),
+                None,
+            ),
         }
         Ok(())
     }

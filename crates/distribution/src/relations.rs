@@ -13,8 +13,6 @@ use purlin_term::external::{self, EncodeOptions, Identifier};
 use purlin_term::{Heap, Pid, Term, atom};
 use std::sync::Arc;
 
-const SHARED_REASON_BYTES: usize = 1024;
-
 /// What one local process has across one connection.
 #[derive(Default)]
 pub struct Relations {
@@ -84,11 +82,10 @@ impl Connection {
         }
     }
 
-    /// The bytes of a large reason, so that many signals of it take no more memory than one.
+    /// The bytes of a reason, so that many signals of it take no more time or memory than one.
     fn encode_to_share<'p>(&self, heap: &'p Heap, reason: Term) -> Option<Term<'p>> {
         let bytes = external::encode(reason, self.node, EncodeOptions::default()).ok()?;
-        let (_version, bare) = bytes.split_first()?;
-        (bare.len() > SHARED_REASON_BYTES).then(|| heap.binary(bare))
+        bytes.split_first().map(|(_version, bare)| heap.binary(bare))
     }
 
     fn process_ended(&self, state: &mut State, pid: Pid, reason: Term) {
@@ -98,19 +95,14 @@ impl Connection {
             .values()
             .for_each(|monitor| self.control(state, Some(pid), op::DEMONITOR, monitor.fields()));
         let heap = Heap::new();
-        let encoded = (relations.links.len() + relations.watchers.len() > 1)
-            .then(|| self.encode_to_share(&heap, reason));
-        let report = |state: &mut State, operation, fields: &[Term]| {
-            self.with_reason(operation, fields, reason, |signal| {
-                self.enqueue_or_break(state, Some(pid), signal, encoded.flatten())
-            })
-        };
+        let is_shared = relations.links.len() + relations.watchers.len() > 1;
+        let encoded = is_shared.then(|| self.encode_to_share(&heap, reason)).flatten();
         for link in relations.links.values().filter(|link| link.unlinking.is_none()) {
-            report(state, op::EXIT, &[pid.into(), link.other.get()]);
+            self.report_end(state, Some(pid), op::EXIT, &[pid.into(), link.other.get()], reason, encoded);
         }
         for (reference, monitor) in &relations.watchers {
             state.watched_by_name.remove(reference);
-            report(state, op::DOWN, monitor.fields());
+            self.report_end(state, Some(pid), op::DOWN, monitor.fields(), reason, encoded);
         }
         if !relations.links.is_empty() || !relations.watchers.is_empty() {
             self.report_if_held_up(state, pid);

@@ -230,7 +230,14 @@ impl<'p> Delivery<'_, 'p> {
                 connection.control(self.state, Some(pid), op::DEMONITOR, &[parent, outcome, reference]);
             }
             if let (true, Some(reason)) = (is_linked, reason) {
-                connection.report_end(self.state, Some(pid), op::EXIT, &[parent, outcome], reason.get());
+                connection.report_end(
+                    self.state,
+                    Some(pid),
+                    op::EXIT,
+                    &[parent, outcome],
+                    reason.get(),
+                    None,
+                );
             }
             return Ok(());
         };
