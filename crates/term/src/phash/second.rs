@@ -1,7 +1,7 @@
 //! `erlang:phash2`.
 
 use super::{PortableHash, as_byte, float_halves, halves, identifier, trailing_bits};
-use crate::{Bits, Entries, ExternalKind, Map, Term, View};
+use crate::{Bits, Entries, ExternalKind, Map, NATIVE_DEPTH, Term, View};
 use smallvec::SmallVec;
 use std::num::Wrapping;
 
@@ -10,15 +10,18 @@ impl Term<'_> {
     #[inline(always)]
     pub fn phash2(self) -> PortableHash {
         let mut hasher = Phash2 { hash: 0, steps: 0 };
-        match self.as_atom() {
-            Some(atom) => hasher.hash = atom.portable_hash(),
-            None => hasher = hasher.whole(self),
+        match (self.as_atom(), self.as_small()) {
+            (Some(atom), _) => hasher.hash = atom.portable_hash(),
+            (_, Some(value @ 0..WORD_LIMIT)) => hasher.mix(Salt::Plain, (value as u32, 0)),
+            _ => hasher = hasher.whole(self),
         }
         PortableHash { value: hasher.hash, steps: hasher.steps }
     }
 }
 
 const GOLDEN_RATIO: u32 = 0x9E37_79B9;
+/// From here on, an integer hashes as a bignum.
+const WORD_LIMIT: i64 = 1 << 27;
 
 /// Each type is mixed in with its own multiple of the golden ratio.
 #[derive(Clone, Copy)]
@@ -49,14 +52,26 @@ impl Salt {
 }
 
 /// The mixing step of Bob Jenkins's `lookup2`.
-#[inline]
+#[inline(always)]
 fn jenkins([mut a, mut b, mut c]: [Wrapping<u32>; 3]) -> [Wrapping<u32>; 3] {
     for (first, second, third) in [(13, 8, 13), (12, 16, 5), (3, 10, 15)] {
-        a = (a - b - c) ^ (c >> first);
-        b = (b - c - a) ^ (a << second);
-        c = (c - a - b) ^ (b >> third);
+        a = (early(a - b) - c) ^ (c >> first);
+        b = (early(b - c) - a) ^ (a << second);
+        c = (early(c - a) - b) ^ (b >> third);
     }
     [a, b, c]
+}
+
+/// Each step waits for the one before. This keeps the compiler from putting what is known early behind that.
+#[inline(always)]
+#[allow(unsafe_code)]
+fn early(Wrapping(mut value): Wrapping<u32>) -> Wrapping<u32> {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {0:e} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
+    }
+    Wrapping(value)
 }
 
 fn lookup2(bytes: &[u8], seed: u32) -> u32 {
@@ -68,7 +83,13 @@ fn lookup2(bytes: &[u8], seed: u32) -> u32 {
     let mut state = blocks.iter().fold([GOLDEN_RATIO, GOLDEN_RATIO, seed].map(Wrapping), absorb);
     state[2] += bytes.len() as u32;
     // The last block leaves the low byte of its third word to the length.
-    let little = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    let little = |bytes: &[u8]| match bytes.first_chunk().zip(bytes.last_chunk()) {
+        Some((&low, &high)) => {
+            u64::from(u32::from_le_bytes(low))
+                | u64::from(u32::from_le_bytes(high)) << (8 * (bytes.len() - 4))
+        }
+        None => bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
     let (first, third) = rest.split_at(rest.len().min(8));
     let (a, b) = halves(little(first));
     jenkins([
@@ -102,12 +123,68 @@ impl<'p> Phash2 {
     #[inline(never)]
     fn whole(mut self, term: Term<'p>) -> Self {
         match self.visit(term) {
-            Some(inside) => self.descend(inside),
+            Some(inside) => self.within(inside, NATIVE_DEPTH),
             None => self,
         }
     }
 
+    #[inline(always)]
+    fn part(mut self, term: Term<'p>, depth: u32) -> Self {
+        match self.visit(term) {
+            Some(inside) => self.within(inside, depth - 1),
+            None => self,
+        }
+    }
+
+    #[inline(always)]
+    fn within(self, inside: Inside<'p>, depth: u32) -> Self {
+        match inside {
+            Inside::Terms(terms) => self.terms(terms, depth),
+            Inside::Map(map) => self.entries(map, depth),
+        }
+    }
+
     #[inline(never)]
+    fn terms(mut self, mut terms: &'p [Term<'p>], depth: u32) -> Self {
+        if depth == 0 {
+            return self.descend(Inside::Terms(terms));
+        }
+        while let Some(&term) = terms.split_off_first() {
+            match self.visit(term) {
+                Some(Inside::Terms(last)) if terms.is_empty() => terms = last,
+                Some(inside) => self = self.within(inside, depth - 1),
+                None => {}
+            }
+        }
+        self
+    }
+
+    #[inline(never)]
+    fn entries(mut self, map: Map<'p>, depth: u32) -> Self {
+        if depth == 0 {
+            return self.descend(Inside::Map(map));
+        }
+        let (mut combined, mut steps) = (0, 0);
+        let mut add = |(key, value): (Term<'p>, Term<'p>)| {
+            let entry = Phash2 { hash: 0, steps }.part(key, depth).part(value, depth);
+            (combined, steps) = (combined ^ entry.hash, entry.steps);
+        };
+        match map.as_flat() {
+            Some((keys, values)) => keys
+                .as_tuple()
+                .unwrap_or_default()
+                .iter()
+                .zip(values)
+                .for_each(|(&key, &value)| add((key, value))),
+            None => map.iter().for_each(add),
+        }
+        self.steps += steps;
+        self.mix(Salt::MapEntries, (combined, 0));
+        self
+    }
+
+    /// As `within`, with its stack on the heap.
+    #[cold]
     fn descend(mut self, first: Inside<'p>) -> Self {
         // An empty run stands for the next entry of the newest open map.
         let (mut waiting, mut maps) = (SmallVec::<[&[Term]; 16]>::new(), SmallVec::<[OpenMap; 4]>::new());
@@ -159,11 +236,42 @@ impl<'p> Phash2 {
 
     #[inline(always)]
     fn visit(&mut self, term: Term<'p>) -> Option<Inside<'p>> {
+        if let Some(value @ 0..WORD_LIMIT) = term.as_small() {
+            self.mix(Salt::Plain, (value as u32, 0));
+        } else if let Some(atom) = term.as_atom() {
+            let hash = atom.portable_hash();
+            self.mix_unless_first(hash, Salt::Atom, hash);
+        } else if term.is_cons() {
+            return Some(Inside::Terms(self.list(term)));
+        } else if let Some(elements) = term.as_tuple() {
+            self.mix(Salt::Tuple, (elements.len() as u32, 0));
+            return Some(Inside::Terms(elements));
+        } else if term.is_nil() {
+            self.mix_unless_first(3_468_870_702, Salt::Nil, 2);
+        } else if let Some(bits) = term.as_bits() {
+            self.bitstring(bits);
+        } else if let Some(map) = term.as_map() {
+            self.mix(Salt::MapSize, (map.len() as u32, 0));
+            return (!map.is_empty()).then_some(Inside::Map(map));
+        } else {
+            let mut copy = Phash2 { ..*self };
+            let inside = copy.visit_rare(term);
+            *self = copy;
+            return inside;
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn mix_unless_first(&mut self, first: u32, salt: Salt, value: u32) {
+        if self.hash == 0 { self.hash = first } else { self.mix(salt, (value, 0)) }
+    }
+
+    #[inline(never)]
+    fn visit_rare(&mut self, term: Term<'p>) -> Option<Inside<'p>> {
         match term.view() {
-            View::Small(value) if (-1 << 27..1 << 27).contains(&value) => {
-                if value < 0 {
-                    self.mix(Salt::Plain, (-value as u32, 0));
-                }
+            View::Small(value) if (-WORD_LIMIT..0).contains(&value) => {
+                self.mix(Salt::Plain, (-value as u32, 0));
                 self.mix(Salt::Plain, (value as u32, 0));
             }
             View::Small(value) => self.digits(value < 0, &[value.unsigned_abs()]),
@@ -172,22 +280,9 @@ impl<'p> Phash2 {
                 let (low, high) = float_halves(value);
                 self.mix(Salt::Float, (high, low));
             }
-            View::Atom(atom) if self.hash == 0 => self.hash = atom.portable_hash(),
-            View::Atom(atom) => self.mix(Salt::Atom, (atom.portable_hash(), 0)),
-            View::Nil if self.hash == 0 => self.hash = 3_468_870_702,
-            View::Nil => self.mix(Salt::Nil, (2, 0)),
-            View::Cons(..) => return Some(Inside::Terms(self.list(term))),
-            View::Tuple(elements) => {
-                self.mix(Salt::Tuple, (elements.len() as u32, 0));
-                return Some(Inside::Terms(elements));
-            }
             View::Record(record) => {
                 self.mix(Salt::Record, (record.values.len() as u32, record.definition.portable_hash()));
                 return Some(Inside::Terms(record.values));
-            }
-            View::Map(map) => {
-                self.mix(Salt::MapSize, (map.len() as u32, 0));
-                return (!map.is_empty()).then_some(Inside::Map(map));
             }
             View::Fun(fun) => {
                 let module = fun.callee.module.portable_hash();
@@ -200,7 +295,6 @@ impl<'p> Phash2 {
                     self.mix(Salt::Function, (fun.callee.name().portable_hash(), 0));
                 }
             }
-            View::Bits(bits) => self.bitstring(bits),
             view => match identifier(view) {
                 Some((ExternalKind::Pid, (low, _))) => self.mix(Salt::Pid, (low, 0)),
                 Some((ExternalKind::Port, number)) => self.mix(Salt::Port, number),
