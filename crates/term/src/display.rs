@@ -74,7 +74,7 @@ impl<'p> Printer<'p> {
             View::Small(_) | View::Big(_) => {
                 number::with_integer_text(term, 10, |text| self.out.extend_from_slice(text));
             }
-            View::Float(value) => self.text(&number::scientific(value, FLOAT_DECIMALS)),
+            View::Float(value) => self.out.extend_from_slice(&number::scientific(value, FLOAT_DECIMALS)),
             View::Atom(atom) => self.atom(atom),
             View::Nil => self.text("[]"),
             View::Cons(head, tail) => match printable(term) {

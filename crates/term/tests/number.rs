@@ -66,7 +66,15 @@ proptest! {
     fn floats_round_trip(value in any::<u64>().prop_map(f64::from_bits).prop_filter("finite", |x| x.is_finite())) {
         prop_assert_eq!(to_float(from_float(&Heap::new(), value)), Some(value.trunc()));
         prop_assert_eq!(parse_float(&shortest(value)), Some(value));
-        prop_assert_eq!(parse_float(scientific(value, 20).as_bytes()), Some(value));
+        prop_assert_eq!(parse_float(&scientific(value, 20)), Some(value));
+    }
+
+    #[test]
+    fn scientific_digits_are_rounded_exactly(mantissa: i64, shift in 0..64, exponent in -130..20, decimals in 0..40usize) {
+        let value = (mantissa >> shift) as f64 * 2f64.powi(exponent);
+        let parts = |text: &str| text.split_once('e').map(|(digits, power)| (digits.to_owned(), power.parse::<i32>()));
+        let text = scientific(value, decimals as u16);
+        prop_assert_eq!(parts(str::from_utf8(&text).unwrap()), parts(&format!("{value:.decimals$e}")));
     }
 }
 
@@ -105,5 +113,8 @@ fn floats_print_as_on_otp() {
         ["0.0", "-0.0", "100.0", "1.0e3", "0.0001", "1.2e-4", "9007199254740991.0", "9.007199254740992e15"];
     short.iter().for_each(|text| assert_eq!(*shortest(text.parse().unwrap()), *text.as_bytes()));
     assert_eq!([fixed(2.5, 0), fixed(-0.2, 0), fixed(0.9999, 2)].join(&b' '), b"3 -0 1.00");
-    assert_eq!([scientific(2.5, 0), scientific(1e-100, 2)], ["2e+00", "1.00e-100"]);
+    assert_eq!(
+        [scientific(2.5, 0), scientific(9.96, 1), scientific(1e-100, 2)].join(&b' '),
+        b"2e+00 1.0e+01 1.00e-100"
+    );
 }

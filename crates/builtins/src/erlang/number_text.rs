@@ -137,7 +137,7 @@ fn float_text(value: f64, options: List) -> Result<Text> {
     let mut text = match notation {
         Notation::Shortest => number::shortest(value),
         Notation::Fixed(count) => number::fixed(value, decimals(count)?),
-        Notation::Scientific(count) => number::scientific(value, decimals(count)?).into_bytes().into(),
+        Notation::Scientific(count) => number::scientific(value, decimals(count)?),
     };
     if text.len() > MAX_FLOAT_TEXT {
         return Err(Error::Badarg);

@@ -155,7 +155,7 @@ impl<'p> Encoder<'_, 'p> {
             View::Float(value) => {
                 let (text, mut bytes) =
                     (number::scientific(value, FLOAT_TEXT_DECIMALS), [0; FLOAT_TEXT_BYTES]);
-                bytes.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte);
+                bytes.iter_mut().zip(text).for_each(|(place, byte)| *place = byte);
                 let at = self.put(at, [tag::FLOAT_TEXT]);
                 self.put(at, bytes)
             }

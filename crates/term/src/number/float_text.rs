@@ -33,7 +33,10 @@ pub fn parse_float(text: &[u8]) -> Option<f64> {
 }
 
 /// The float as C's `%.*e` prints it: the exponent has a sign and at least two digits.
-pub fn scientific(value: f64, decimals: u16) -> String {
+pub fn scientific(value: f64, decimals: u16) -> Text {
+    if let Some(text) = scientific_of_moderate(value, decimals.into()) {
+        return text;
+    }
     let mut text = format!("{value:.*e}", decimals.into());
     let mut exponent = text.rfind('e').map_or(0, |at| at + 1);
     if !text[exponent..].starts_with('-') {
@@ -43,7 +46,38 @@ pub fn scientific(value: f64, decimals: u16) -> String {
     if text.len() - exponent < 2 {
         text.insert(exponent, '0');
     }
-    text
+    text.into_bytes().into()
+}
+
+/// As `scientific`, if the value fits in 128 bits of fixed point. Past 17 digits `format!` needs bignums.
+fn scientific_of_moderate(value: f64, decimals: usize) -> Option<Text> {
+    const POINT: u32 = 124;
+    let magnitude = Some(value.abs()).filter(|magnitude| (1e-20..1e18).contains(magnitude))?;
+    // Scaling by a power of two is exact, and leaves no bit behind the point.
+    let mut fraction = (magnitude.fract() * (1u128 << POINT) as f64) as u128;
+    let mut digits = Text::new();
+    if magnitude >= 1.0 {
+        write_integer(&mut digits, magnitude as i64);
+    }
+    let mut exponent = digits.len() as i64 - 1;
+    while digits.len() < decimals + 2 {
+        let digit = ((fraction * 10) >> POINT) as u8;
+        fraction = fraction * 10 % (1 << POINT);
+        if digit == 0 && digits.is_empty() { exponent -= 1 } else { digits.push(b'0' + digit) }
+    }
+    let (kept, dropped) = digits.split_at_mut(decimals + 1);
+    let is_past_half = fraction > 0 || dropped[1..].iter().any(|&digit| digit != b'0');
+    if dropped[0] > b'5' || dropped[0] == b'5' && (is_past_half || kept[decimals] % 2 == 1) {
+        let raised = kept.iter().rposition(|&digit| digit != b'9')?;
+        kept[raised] += 1;
+        kept[raised + 1..].fill(b'0');
+    }
+    let mut text = Text::from_slice(&b"-"[..(value < 0.0).into()]);
+    text.extend_from_slice(&[kept[0], b'.'][..1 + usize::from(decimals > 0)]);
+    text.extend_from_slice(&kept[1..]);
+    let (sign, size) = (if exponent < 0 { b'-' } else { b'+' }, exponent.unsigned_abs() as u8);
+    text.extend_from_slice(&[b'e', sign, b'0' + size / 10, b'0' + size % 10]);
+    Some(text)
 }
 
 /// The float with `decimals` digits after the point.
