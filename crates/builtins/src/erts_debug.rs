@@ -1,9 +1,7 @@
 //! The BIFs of `erts_debug` that look at how terms are held. None is pure, as equal terms can differ in that.
 
 use purlin_runtime::{Context, bif};
-use purlin_term::{Error, Map, Result, Term, atom};
-
-const WORDS_PER_REDUCTION: usize = 32;
+use purlin_term::{Error, Map, Result, Term, Work, atom};
 
 #[bif(erts_debug:same/2, effect = Reads, needs = Nothing)]
 fn same(a: Term, b: Term) -> bool {
@@ -11,7 +9,7 @@ fn same(a: Term, b: Term) -> bool {
 }
 
 fn charged(cx: &Context, words: usize) -> usize {
-    cx.charge(words / WORDS_PER_REDUCTION);
+    cx.charge(Work::Trace.reductions(words));
     words
 }
 

@@ -205,6 +205,29 @@ pub fn to_utf8<'p>(cx: &'p Context, data: Term<'p>) -> Result<Cow<'p, [u8]>> {
     decode(cx, data, false, &mut text)?.map_or_else(|| Ok(text.into_vec().into()), |_| Err(Error::Badarg))
 }
 
+/// Unicode character data as a binary, unless it is long or has a fault. It is checked only once it is joined.
+fn short_and_sound<'p>(cx: &'p Context, data: Term<'p>) -> Option<Term<'p>> {
+    iodata::with_scratch(|text| {
+        let append = |leaf: Term, is_element: bool, text: &mut Vec<u8>| {
+            let room = iodata::SCRATCH_BYTES.checked_sub(text.len())?;
+            match leaf.as_binary() {
+                Some(bits) => (bits.byte_len() <= room).then(|| bits.append_to(text)),
+                None => {
+                    let character = leaf.decode::<char>().ok().filter(|_| is_element)?;
+                    text.extend(character.encode_utf8(&mut [0; 4]).bytes());
+                    Some(())
+                }
+            }
+        };
+        iodata::gather_leaves::<0x7F, _>(data, text, |leaf, is_element, text| {
+            append(leaf, is_element, text).ok_or(())
+        })
+        .ok()?;
+        cx.charge(Rate::Cell.reductions(text.len()));
+        (text.is_ascii() || str::from_utf8(text).is_ok()).then(|| cx.binary(text))
+    })
+}
+
 #[bif(unicode:characters_to_binary/2, effect = Control, needs = Nothing)]
 fn characters_to_binary<'p>(cx: &'p Context, data: Term<'p>, encoding: Term<'p>) -> Result<Term<'p>> {
     let Some(latin1) = is_latin1(encoding) else {
@@ -217,6 +240,9 @@ fn characters_to_binary<'p>(cx: &'p Context, data: Term<'p>, encoding: Term<'p>)
     let is_utf8 = |bytes: &[u8]| bytes.is_ascii() || !latin1 && str::from_utf8(bytes).is_ok();
     if data.as_bytes().is_some_and(|bytes| metered(cx, Rate::Scan, bytes.len(), || is_utf8(&bytes))) {
         return Ok(data);
+    }
+    if !latin1 && let Some(binary) = short_and_sound(cx, data) {
+        return Ok(binary);
     }
     let mut text = Utf8::new();
     let stop = decode(cx, data, latin1, &mut text)?;

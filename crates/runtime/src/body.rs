@@ -10,7 +10,7 @@ use crate::process::Settings;
 use crate::threads::ThreadRecord;
 use crate::trace::Private;
 use purlin_term::gc::OldSpace;
-use purlin_term::{Atom, Held, OwnedTerm, Result, Term, atom};
+use purlin_term::{Atom, Held, OwnedTerm, Pid, Result, Term, atom};
 use smallvec::SmallVec;
 use std::cell::{Cell, OnceCell, RefCell};
 
@@ -27,6 +27,8 @@ pub struct Body {
     pub(crate) arguments: Option<OwnedTerm<[Atom; 2]>>,
     /// Those of earlier time slices.
     pub(crate) reductions: Cell<u64>,
+    /// Its children get ever larger pids, even if it changes scheduler.
+    pub(crate) newest_child: Cell<Pid>,
     pub(crate) error_handler: Cell<Atom>,
     pub(crate) minor_collections: u32,
     /// Whether its settings have a `max_heap_size`.
@@ -65,6 +67,7 @@ impl Body {
             // SAFETY: the copy is a process's first arguments, which it moves to its heap before any task.
             arguments: Some(unsafe { OwnedTerm::sharing_literals([module, function], arguments) }),
             reductions: Cell::new(0),
+            newest_child: Cell::new(Pid(0)),
             error_handler: Cell::new(atom!(error_handler)),
             minor_collections: 0,
             has_heap_limit: Cell::new(false),

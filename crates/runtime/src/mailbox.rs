@@ -72,6 +72,12 @@ impl Mailbox {
         self.seen.capacity() * size_of::<Word>()
     }
 
+    /// The number of messages, unless some have yet to be looked at.
+    #[inline]
+    pub fn known_len(&self) -> Option<usize> {
+        self.unseen.as_ref().is_none_or(Messages::is_empty).then_some(self.seen.len())
+    }
+
     pub fn shrink(&mut self) {
         if self.seen.capacity() > 64 + 4 * self.seen.len() {
             self.seen.shrink_to(2 * self.seen.len());

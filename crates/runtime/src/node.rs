@@ -60,7 +60,7 @@ impl Node {
         Ok(Box::leak(Box::new(Node {
             root: Subnode::default(),
             backtrace_depth: AtomicUsize::new(8),
-            processes: Table::new(config.process_limit),
+            processes: Table::new(config.process_limit, config.schedulers),
             defaults: Defaults::default(),
             schedulers: Schedulers::new(&config),
             ports: Ports::default(),

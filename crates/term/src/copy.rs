@@ -4,6 +4,7 @@
 use crate::bits::short_slice;
 use crate::layout::*;
 use crate::literal::Shareable;
+use crate::worklist::Room;
 use crate::{Term, shared};
 use hashbrown::HashMap;
 use std::cell::Cell;
@@ -77,7 +78,7 @@ fn already_flat(term: Term<'_>, shareable: Shareable) -> Option<&[u64]> {
     Some(unsafe { std::slice::from_raw_parts(address_in(term.bits()), 1 + elements.len()) })
 }
 
-/// Breadth first, with the block itself as the queue.
+/// Depth first. The block may move as it grows, so each place in it is known by its index.
 ///
 /// # Safety
 /// `root` must be a valid pointer term.
@@ -85,96 +86,98 @@ unsafe fn fill<const SHARING: bool>(scratch: &mut Scratch, root: u64, shareable:
     scratch.words.clear();
     scratch.raw.clear();
     let (start, capacity) = (scratch.words.as_mut_ptr(), scratch.words.capacity());
-    let mut copier = Copier { start, len: 0, capacity, scratch };
-    let mut counted = false;
-    // The block may move, so each copy is known by its distance from the start.
-    let mut offsets = SHARING.then(HashMap::<u64, u64>::new);
-    // SAFETY: words below `len` are written; those not yet scanned are copies of valid objects.
+    let mut block = Block { start, len: 0, capacity, scratch };
+    let is_wanted = |word: u64| word & POINTER_BIT != 0 && !shareable.contains(word);
+    let mut room = Room::new();
+    let (mut waiting, mut counted) = (room.list(), false);
+    let mut copies = SHARING.then(HashMap::<u64, usize>::new);
+    // The pointer to the root's copy is written first, and the copy then overwrites it.
+    let (mut slot, mut word) = (0, root);
+    // SAFETY: words below `len` are written, and each waiting slot holds a pointer to a valid object.
     unsafe {
-        let tag = copier.copy(root, 0) & TAG_MASK;
-        let mut scan = 0;
-        while scan < copier.len {
-            let word = *copier.start.add(scan);
-            if word & POINTER_BIT != 0 {
-                if !shareable.contains(word) {
-                    let copy = match &mut offsets {
-                        Some(offsets) if SHARING => {
-                            let offset = *offsets
-                                .entry(word)
-                                .or_insert_with(|| copier.copy(word, scan) - copier.start as u64);
-                            copier.start as u64 + offset
-                        }
-                        _ => copier.copy(word, scan),
-                    };
-                    *copier.start.add(scan) = copy;
+        loop {
+            let (source, tag, at) = (address_in(word), word & TAG_MASK, block.len);
+            let first = *source;
+            let known =
+                copies.as_mut().filter(|_| SHARING).map_or(at, |copies| *copies.entry(word).or_insert(at));
+            if known != at {
+                *block.start.add(slot) = block.start.add(known) as u64 | tag;
+            } else if tag == TAG_CONS {
+                let tail = *source.add(1);
+                block.claim(2, slot, tag).cast::<[u64; 2]>().write([first, tail]);
+                if is_wanted(first) {
+                    if is_wanted(tail) {
+                        waiting.push((at + 1, tail));
+                    }
+                    (slot, word) = (at, first);
+                    continue;
+                } else if is_wanted(tail) {
+                    (slot, word) = (at + 1, tail);
+                    continue;
                 }
-            } else if word as u8 & (RAW_BIT | TAG_MASK as u8) == RAW_BIT | TAG_HEADER as u8 {
-                copier.scratch.raw.push(scan);
-                counted |= is_counted(word);
-                scan += size_in(word);
+            } else if is_raw(first) {
+                let words = 1 + size_in(first);
+                copy_words(source, block.claim(words, slot, tag), words);
+                block.scratch.raw.push(at);
+                counted |= is_counted(first);
+            } else if first as u8 & BITSTRING_BIT != 0
+                && let Some(bits) = short_slice(source)
+            {
+                bits.write_heap_bits(block.claim(bits.heap_words(), slot, tag));
+                block.scratch.raw.push(at);
+            } else {
+                let size = size_in(first);
+                let copy = block.claim(1 + size, slot, tag);
+                *copy = first;
+                for index in (1..size + 1).rev() {
+                    let field = *source.add(index);
+                    *copy.add(index) = field;
+                    if is_wanted(field) {
+                        waiting.push((at + index, field));
+                    }
+                }
             }
-            scan += 1;
+            let Some(next) = waiting.pop() else { break };
+            (slot, word) = next;
         }
-        copier.scratch.words.set_len(copier.len);
-        (copier.start as u64 | tag, counted)
+        block.scratch.words.set_len(block.len);
     }
+    (block.start as u64 | root & TAG_MASK, counted)
 }
 
-struct Copier<'a> {
+/// Copies of the scratch vector's fields, which the compiler can keep in registers.
+struct Block<'a> {
     scratch: &'a mut Scratch,
     start: *mut u64,
     len: usize,
     capacity: usize,
 }
 
-impl Copier<'_> {
-    /// Appends one object, without what it points at.
+impl Block<'_> {
+    /// Room for an object, which the word at `slot` then points at.
     #[inline(always)]
-    unsafe fn copy(&mut self, pointer: u64, scanned: usize) -> u64 {
-        let source = address_in(pointer);
-        // SAFETY: `pointer` is a valid term, and `reserve` gives room for what is written.
+    unsafe fn claim(&mut self, words: usize, slot: usize, tag: u64) -> *mut u64 {
+        // SAFETY: the first `len` words are written, and `slot` is one of them or the very first.
         unsafe {
-            let target = if pointer & TAG_MASK == TAG_CONS {
-                let target = self.reserve(2, scanned);
-                target.cast::<[u64; 2]>().write(*source.cast());
-                target
-            } else if *source as u8 & (BITSTRING_BIT | RAW_BIT) == BITSTRING_BIT
-                && let Some(bits) = short_slice(source)
-            {
-                let target = self.reserve(bits.heap_words(), scanned);
-                bits.write_heap_bits(target);
-                target
-            } else {
-                let words = 1 + size_in(*source);
-                let target = self.reserve(words, scanned);
-                copy_words(source, target, words);
-                target
-            };
-            target as u64 | pointer & TAG_MASK
+            // One word of padding keeps the bytes after a last bitstring readable.
+            if self.len + words >= self.capacity {
+                (self.start, self.capacity) = grow(self.scratch, self.len, words);
+            }
+            let object = self.start.add(self.len);
+            self.len += words;
+            *self.start.add(slot) = object as u64 | tag;
+            object
         }
-    }
-
-    #[inline(always)]
-    unsafe fn reserve(&mut self, words: usize, scanned: usize) -> *mut u64 {
-        // One word of padding keeps the bytes after a last bitstring readable.
-        if self.len + words >= self.capacity {
-            // SAFETY: the first `len` words are written.
-            (self.start, self.capacity) = unsafe { grow(self.scratch, self.len, words, scanned) };
-        }
-        self.len += words;
-        self.start.wrapping_add(self.len - words)
     }
 }
 
 #[cold]
-unsafe fn grow(scratch: &mut Scratch, len: usize, extra: usize, scanned: usize) -> (*mut u64, usize) {
+unsafe fn grow(scratch: &mut Scratch, len: usize, extra: usize) -> (*mut u64, usize) {
     let mut larger = Vec::<u64>::with_capacity((2 * (len + extra)).max(1024));
-    // SAFETY: the caller has written `len` words. Only the scanned ones can point into the block.
+    // SAFETY: the caller has written `len` words, and noted the raw objects among them.
     unsafe {
         scratch.words.set_len(len);
-        let (done, waiting) = scratch.words.split_at(scanned);
-        Move::new(&scratch.words, larger.as_ptr()).copy(done, &scratch.raw, larger.as_mut_ptr());
-        larger.as_mut_ptr().add(scanned).copy_from_nonoverlapping(waiting.as_ptr(), waiting.len());
+        Move::new(&scratch.words, larger.as_ptr()).copy(&scratch.words, &scratch.raw, larger.as_mut_ptr());
     }
     scratch.words = larger;
     (scratch.words.as_mut_ptr(), scratch.words.capacity())

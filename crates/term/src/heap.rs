@@ -15,6 +15,8 @@ use std::sync::Arc;
 
 /// How much of the nursery is used. The least stays in a core's second-level cache.
 const NURSERY_WORDS: RangeInclusive<usize> = 48 * 1024..=384 * 1024;
+/// Room past the limit for what Rust allocates before the next safe point. Fragments slow a collection down.
+const OVERFLOW_WORDS: usize = 4 * 1024;
 const FIRST_FRAGMENT_WORDS: usize = 128;
 /// Fragment words, or words of shared binaries, that bring a collection forward.
 const OUTSIDE_WORDS: usize = 128 * 1024;
@@ -25,7 +27,7 @@ type Block = Box<[MaybeUninit<u64>]>;
 pub struct Nursery(Block);
 
 impl Nursery {
-    pub const BYTES: usize = (*NURSERY_WORDS.end() + HEAP_SLACK + 1) * 8;
+    pub const BYTES: usize = (*NURSERY_WORDS.end() + OVERFLOW_WORDS + HEAP_SLACK + 1) * 8;
 
     pub fn new() -> Nursery {
         Nursery(Box::new_uninit_slice(Self::BYTES / 8))
@@ -59,6 +61,7 @@ pub(crate) struct Outside {
     fragments: Vec<Block>,
     adopted: Vec<(Range<usize>, Box<dyn Send>)>,
     words: usize,
+    has_overflowed: bool,
     /// Objects that hold a count on something shared.
     pub counted: Vec<*mut u64>,
     counted_bytes: usize,
@@ -96,6 +99,7 @@ impl Heap {
     #[inline]
     pub fn clear(&mut self) {
         let outside = self.outside.get_mut();
+        outside.has_overflowed = false;
         if outside.words > 0 || !outside.counted.is_empty() {
             outside.clear();
         }
@@ -201,6 +205,12 @@ impl Heap {
         self.outside(|outside| outside.words > 0)
     }
 
+    /// Whether Rust has allocated more than the nursery had room for.
+    #[inline]
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.outside(|outside| outside.words > 0 || outside.has_overflowed)
+    }
+
     #[inline]
     pub(crate) fn outside<T>(&self, with: impl FnOnce(&mut Outside) -> T) -> T {
         // SAFETY: `Heap` is not `Sync`, and no caller uses the heap again from inside `with`.
@@ -239,6 +249,14 @@ impl Heap {
 
     #[cold]
     fn allocate_outside(&self, words: usize) -> *mut u64 {
+        let top = self.top.get();
+        let used = (top as usize - self.nursery_range().start) / 8;
+        if self.nursery.is_some() && used + words <= self.nursery_words + OVERFLOW_WORDS {
+            self.top.set(top.wrapping_add(words));
+            self.outside(|outside| outside.has_overflowed = true);
+            self.request_collection();
+            return top;
+        }
         let start = self.outside(|outside| {
             if outside.free.len() < words * 8 {
                 let size = words.max(outside.words.clamp(FIRST_FRAGMENT_WORDS, 8 * OUTSIDE_WORDS));

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const PAYLOAD_MASK: u64 = u64::MAX >> layout::PAYLOAD_SHIFT;
 
-/// A local process, numbered in order of creation. Only the low 56 bits count.
+/// A local process. Only the low 56 bits count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pid(pub u64);
 

@@ -1,12 +1,13 @@
 //! Iolists and bitstring lists: nested lists of bytes and bitstrings, whose tails may be bitstrings.
 
+use crate::bits::Spare;
+use crate::worklist::Room;
 use crate::{Bits, Error, Heap, Result, Term, copy_bits};
-use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::cell::Cell;
 
 /// Results up to this size are gathered in one pass, without being measured first.
-const SCRATCH_BYTES: usize = 64 * 1024;
+pub const SCRATCH_BYTES: usize = 64 * 1024;
 
 thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
 
@@ -24,8 +25,8 @@ pub fn for_each_leaf<'p, E>(
     term: Term<'p>,
     mut visit: impl FnMut(Term<'p>, bool) -> std::result::Result<(), E>,
 ) -> std::result::Result<(), E> {
-    let mut tails = SmallVec::<[Term; 24]>::new();
-    let mut rest = term;
+    let mut room = Room::new();
+    let (mut tails, mut rest) = (room.list(), term);
     loop {
         while let Some((head, tail)) = rest.as_cons() {
             rest = tail;
@@ -52,27 +53,95 @@ pub fn for_each_bits<'p>(term: Term<'p>, mut visit: impl FnMut(Chunk<'p>) -> Res
     for_each_leaf(
         term,
         #[inline(always)]
-        |leaf, is_element| match leaf.as_small() {
-            Some(byte @ 0..=255) if is_element => visit(Chunk::Byte(byte as u8)),
-            _ => visit(Chunk::Bits(leaf.decode()?)),
-        },
+        |leaf, is_element| visit(Chunk::of_bits(leaf, is_element)?),
     )
 }
 
 /// Visits the chunks of iodata in order. Each is whole bytes.
 #[inline(always)]
 pub fn for_each<'p>(term: Term<'p>, mut visit: impl FnMut(Chunk<'p>) -> Result<()>) -> Result<()> {
-    for_each_bits(
+    for_each_leaf(
         term,
         #[inline(always)]
-        |chunk| match chunk {
-            Chunk::Bits(bits) if !bits.is_binary() => Err(Error::Badarg),
-            _ => visit(chunk),
+        |leaf, is_element| visit(Chunk::of(leaf, is_element)?),
+    )
+}
+
+/// Appends to `target` the elements up to `GREATEST` and the short binaries, while it has room for them.
+/// Each other leaf goes to `other` in its turn, as in `for_each_leaf`.
+#[inline(always)]
+pub fn gather_leaves<'p, const GREATEST: u8, E>(
+    term: Term<'p>,
+    target: &mut Vec<u8>,
+    mut other: impl FnMut(Term<'p>, bool, &mut Vec<u8>) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
+    let mut spare = Spare::of(target);
+    for_each_leaf(
+        term,
+        #[inline(always)]
+        |leaf, is_element| {
+            let is_done = match leaf.as_bits() {
+                Some(bits) => spare.push_short(bits),
+                None => match leaf.as_small() {
+                    Some(byte) if is_element && byte as u64 <= GREATEST.into() => spare.push(byte as u8),
+                    _ => false,
+                },
+            };
+            if is_done { Ok(()) } else { spare.with_vector(|target| other(leaf, is_element, target)) }
         },
     )
 }
 
-impl Chunk<'_> {
+/// As `gather_leaves`, for iodata.
+#[inline(always)]
+pub fn gather<'p>(
+    term: Term<'p>,
+    target: &mut Vec<u8>,
+    mut other: impl FnMut(Chunk<'p>, &mut Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    gather_leaves::<{ u8::MAX }, _>(term, target, |leaf, is_element, target| {
+        other(Chunk::of(leaf, is_element)?, target)
+    })
+}
+
+/// Lends an empty vector that the thread keeps, unless it grows far past `SCRATCH_BYTES`.
+#[inline(always)]
+pub fn with_scratch<T>(with: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    let mut scratch = SCRATCH.take();
+    let result = with(&mut scratch);
+    if scratch.capacity() <= 2 * SCRATCH_BYTES {
+        scratch.clear();
+        SCRATCH.set(scratch);
+    }
+    result
+}
+
+impl<'p> Chunk<'p> {
+    #[inline(always)]
+    fn of_bits(leaf: Term<'p>, is_element: bool) -> Result<Self> {
+        match leaf.as_small() {
+            Some(byte @ 0..=255) if is_element => Ok(Chunk::Byte(byte as u8)),
+            _ => leaf.as_bits().map(Chunk::Bits).ok_or(Error::Badarg),
+        }
+    }
+
+    #[inline(always)]
+    fn of(leaf: Term<'p>, is_element: bool) -> Result<Self> {
+        match Chunk::of_bits(leaf, is_element)? {
+            Chunk::Bits(bits) if !bits.is_binary() => Err(Error::Badarg),
+            chunk => Ok(chunk),
+        }
+    }
+
+    /// Appends a chunk of iodata.
+    #[inline]
+    pub fn append_to(self, target: &mut Vec<u8>) {
+        match self {
+            Chunk::Byte(byte) => target.push(byte),
+            Chunk::Bits(bits) => bits.append_to(target),
+        }
+    }
+
     #[inline]
     pub fn bit_len(self) -> usize {
         match self {
@@ -100,11 +169,15 @@ pub fn size(term: Term) -> Result<usize> {
 #[inline]
 pub fn measure(term: Term) -> Result<(usize, usize)> {
     let (mut bytes, mut chunks) = (0usize, 0);
-    for_each(term, |chunk| {
-        bytes = bytes.checked_add(chunk.bit_len() / 8).ok_or(Error::SystemLimit)?;
-        chunks += 1;
-        Ok(())
-    })?;
+    for_each(
+        term,
+        #[inline(always)]
+        |chunk| {
+            bytes = bytes.checked_add(chunk.bit_len() / 8).ok_or(Error::SystemLimit)?;
+            chunks += 1;
+            Ok(())
+        },
+    )?;
     Ok((bytes, chunks))
 }
 
@@ -113,21 +186,14 @@ pub fn append_to(term: Term, target: &mut Vec<u8>) -> Result<()> {
     append_up_to(term, target, usize::MAX)
 }
 
-/// Fails with `SystemLimit` rather than let `target` grow past `limit` bytes.
-#[inline]
+/// Fails with `SystemLimit` rather than make room in `target` for more than `limit` bytes.
+#[inline(never)]
 fn append_up_to(term: Term, target: &mut Vec<u8>, limit: usize) -> Result<()> {
-    for_each(
-        term,
-        #[inline(always)]
-        |chunk| {
-            match chunk {
-                _ if target.len() + chunk.bit_len() / 8 > limit => return Err(Error::SystemLimit),
-                Chunk::Byte(byte) => target.push(byte),
-                Chunk::Bits(bits) => bits.append_to(target),
-            }
-            Ok(())
-        },
-    )
+    gather(term, target, |chunk, target| {
+        (target.len() + chunk.bit_len() / 8 <= limit)
+            .then(|| chunk.append_to(target))
+            .ok_or(Error::SystemLimit)
+    })
 }
 
 /// The bytes of iodata, borrowed if it is one aligned binary.
@@ -150,15 +216,14 @@ pub fn to_binary_if_quick<'p>(heap: &'p Heap, term: Term<'p>) -> Result<Option<T
     if unwrapped(term).as_binary().is_some() {
         return Ok(Some(unwrapped(term)));
     }
-    let mut scratch = SCRATCH.take();
-    let binary = match append_up_to(term, &mut scratch, SCRATCH_BYTES) {
-        Err(Error::SystemLimit) => Ok(None),
-        gathered => gathered.map(|()| Some(heap.binary(&scratch))),
-    };
-    heap.charge(scratch.len() / 256);
-    scratch.clear();
-    SCRATCH.set(scratch);
-    binary
+    with_scratch(|scratch| {
+        let gathered = append_up_to(term, scratch, SCRATCH_BYTES);
+        heap.charge(scratch.len() / 256);
+        match gathered {
+            Err(Error::SystemLimit) => Ok(None),
+            gathered => gathered.map(|()| Some(heap.binary(scratch))),
+        }
+    })
 }
 
 /// The bytes of iodata whose `size` is known, with room to become a binary without being moved.

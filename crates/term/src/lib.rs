@@ -38,6 +38,8 @@ mod sharing;
 mod term;
 #[cfg(test)]
 pub(crate) mod testing;
+mod work;
+mod worklist;
 
 pub use atom::{Atom, LazyAtom};
 pub use binaries::SharedBinary;
@@ -59,6 +61,18 @@ pub use record::{Record, RecordDefinition};
 pub use seats::Seats;
 pub use shared::{Handle, Held, Resource, WeakHandle};
 pub use term::{Big, Map, Term, View, Word};
+pub use work::Work;
 
 /// How deep work on a term recurses on the native stack before it uses one on the heap.
 const NATIVE_DEPTH: u32 = 48;
+
+/// Starts to fetch memory that is about to be read. An address that is not mapped is slow, but harmless.
+#[inline(always)]
+#[allow(unsafe_code)]
+fn prefetch(address: *const u64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+}

@@ -1,8 +1,8 @@
 //! A term in a block of its own, outside any heap: a message, a table row, a timer's payload.
 #![allow(unsafe_code)]
 
-use crate::copy::{Extent, Flat, flatten};
-use crate::layout::Kind;
+use crate::copy::{Extent, Flat, copy_words, flatten};
+use crate::layout::*;
 use crate::literal::Shareable;
 use crate::{Heap, Term, shared};
 use std::alloc::{self, Layout};
@@ -22,7 +22,7 @@ struct Block<H> {
     words: [u64; 0],
 }
 
-// SAFETY: the block is immutable and owned, and what it shares is `Send + Sync`.
+// SAFETY: the block is owned, changes only through `&mut`, and what it shares is `Send + Sync`.
 unsafe impl<H: Send> Send for OwnedTerm<H> {}
 // SAFETY: as above.
 unsafe impl<H: Sync> Sync for OwnedTerm<H> {}
@@ -134,6 +134,36 @@ impl<H> OwnedTerm<H> {
     #[inline]
     pub fn copy_to<'p>(&self, heap: &'p Heap) -> Term<'p> {
         heap.copy_flat(self.flat())
+    }
+
+    /// If the term is a tuple, overwrites its element at `index` with a `value` that takes exactly its place:
+    /// an immediate, or an object of the same size that refers to no other. Returns whether it did.
+    #[inline]
+    pub fn overwrite_element(&mut self, index: usize, value: Term) -> bool {
+        let Some(old) = self.get().as_tuple().and_then(|elements| elements.get(index)) else { return false };
+        // SAFETY: `self` alone owns the block, in which no object is reached twice. Each write leaves a
+        // term of the same extent, and raw where it was raw.
+        unsafe {
+            if old.is_immediate() && value.is_immediate() {
+                *address_in(self.get().bits()).add(1 + index) = value.bits();
+                return true;
+            }
+            let Some(header) = old.header() else { return false };
+            let (target, words) = (address_in(old.bits()), 1 + size_in(header));
+            if header as u8 == Kind::HeapBits as u8 {
+                let bits =
+                    value.as_bits().filter(|bits| bits.heap_words() == words && !bits.is_of_resource());
+                return bits.map(|bits| bits.write_heap_bits(target)).is_some();
+            }
+            let is_flat =
+                |term: Term| term.as_tuple().is_some_and(|all| all.iter().all(|one| one.is_immediate()));
+            let fits = value.header() == Some(header)
+                && (is_raw(header) && !is_counted(header) || is_flat(*old) && is_flat(value));
+            if fits {
+                copy_words(address_in(value.bits()), target, words);
+            }
+            fits
+        }
     }
 
     /// Moves the term to `heap`. A large one is not copied.

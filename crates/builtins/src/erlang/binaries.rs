@@ -5,7 +5,6 @@ use purlin_runtime::{Context, bif};
 use purlin_term::iodata::{self, Chunk};
 use purlin_term::packet::{Framing, NoPacket, PacketType};
 use purlin_term::{Atom, Bits, Error, FromTerm, List, ListBuilder, Result, Term, atom};
-use smallvec::SmallVec;
 use std::ops::Range;
 
 /// `iolist_to_iovec/1` joins shorter binaries to their neighbours.
@@ -123,27 +122,27 @@ fn iolist_to_iovec<'p>(cx: &'p Context, data: Term<'p>) -> Result<Term<'p>> {
     if let Some(bits) = data.as_binary() {
         return Ok(cx.list((bits.bit_len() > 0).then_some(data)));
     }
-    type Run = SmallVec<[u8; MIN_SHARED_BYTES]>;
-    let end_run = |binaries: &mut ListBuilder<'p>, run: &mut Run| {
+    let mut binaries = ListBuilder::new(cx);
+    let end_run = |binaries: &mut ListBuilder<'p>, run: &mut Vec<u8>| {
         if !run.is_empty() {
             cx.charge(Rate::Scan.reductions(run.len()));
             binaries.push(cx.binary(run));
             run.clear();
         }
     };
-    let (mut binaries, mut run) = (ListBuilder::new(cx), Run::new());
-    iodata::for_each(data, |chunk| {
-        match chunk {
-            Chunk::Byte(byte) => run.push(byte),
-            Chunk::Bits(bits) if bits.byte_len() < MIN_SHARED_BYTES => run.extend_from_slice(&bits.bytes()),
-            Chunk::Bits(bits) => {
-                end_run(&mut binaries, &mut run);
-                binaries.push(bits);
+    iodata::with_scratch(|run| {
+        let gathered = iodata::gather(data, run, |chunk, run| {
+            match chunk {
+                Chunk::Bits(bits) if bits.byte_len() >= MIN_SHARED_BYTES => {
+                    end_run(&mut binaries, run);
+                    binaries.push(bits);
+                }
+                _ => chunk.append_to(run),
             }
-        }
-        Ok(())
+            Ok(())
+        });
+        gathered.map(|()| end_run(&mut binaries, run))
     })?;
-    end_run(&mut binaries, &mut run);
     Ok(binaries.finish())
 }
 

@@ -3,9 +3,7 @@
 use crate::lists::CELLS_PER_REDUCTION;
 use purlin_runtime::{Context, bif};
 use purlin_term::layout::MAX_TUPLE_ARITY;
-use purlin_term::{Draft, Error, List, Result, Term};
-
-const WORDS_PER_REDUCTION: usize = 128;
+use purlin_term::{Draft, Error, List, Result, Term, Work};
 
 /// The index for a position from 1 to `last`.
 #[inline]
@@ -18,7 +16,7 @@ fn reserve(cx: &Context, arity: usize) -> Result<()> {
     if arity > MAX_TUPLE_ARITY {
         return Err(Error::Badarg);
     }
-    cx.charge(arity / WORDS_PER_REDUCTION);
+    cx.charge(Work::Fill.reductions(arity));
     Ok(())
 }
 

@@ -5,16 +5,13 @@ use super::options::{self, Kind};
 use super::store::{Edit, Probe, Reader, Row, Stripe, Writer};
 use super::table::{Access, Table, open};
 use purlin_runtime::{Context, bif};
-use purlin_term::{Error, List, ListBuilder, Result, Term, atom};
+use purlin_term::{Error, List, ListBuilder, Result, Term, Work, atom};
 use smallvec::SmallVec;
-
-/// Words that are copied for one reduction.
-const WORDS_PER_REDUCTION: usize = 32;
 
 /// Charges for copying the rows of a key.
 #[inline]
 fn charge(cx: &Context, row: &Row) {
-    cx.charge(row.bytes() / (8 * WORDS_PER_REDUCTION));
+    cx.charge(Work::Move.reductions(row.bytes() / 8));
 }
 
 /// All objects of a key as a list.
@@ -108,7 +105,7 @@ fn element<'p>(cx: &'p Context, id: Term<'p>, key: Term<'p>, position: Term<'p>)
     let index = options::index(position).ok_or(Error::Badarg)?;
     let (stripe, probe) = table.lock::<Reader>(cx, key)?;
     let Some(first) = stripe.get(&probe) else { return Ok(None) };
-    let element = |row: &Row| row.elements().get(index).map(|&element| cx.copy(element)).ok_or(Error::Badarg);
+    let element = |row: &Row| row.copy_element_to(cx, index).ok_or(Error::Badarg);
     if table.settings.kind.is_set() {
         return element(first).map(Some);
     }

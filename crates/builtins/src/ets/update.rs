@@ -7,7 +7,7 @@ use purlin_runtime::{Context, bif};
 use purlin_term::{Error, ListBuilder, Result, Term, atom, number};
 use smallvec::{SmallVec, smallvec};
 
-/// Changes a row in place while immediates replace immediates, and otherwise builds it anew once.
+/// Changes a row in place while each value takes exactly the room of the old one, and otherwise builds it anew once.
 struct Editor<'r, 'p> {
     cx: &'p Context,
     row: &'r mut Row,
@@ -35,7 +35,7 @@ impl<'p> Editor<'_, 'p> {
 
     #[inline]
     fn set(&mut self, index: usize, value: Term<'p>) {
-        if !self.changes.is_empty() || !self.row.set_immediate(index, value) {
+        if !self.changes.is_empty() || !self.row.overwrite(index, value) {
             self.changes.resize(self.row.elements().len(), None);
             self.changes[index] = Some(value);
         }
@@ -170,7 +170,7 @@ fn add_in_place<'p>(cx: &Context, table: &Table, key: Term, operation: Term) -> 
     let (mut stripe, probe) = table.lock::<Writer>(cx, key).ok()?;
     stripe.update(&probe, |row| {
         let sum = Term::try_small(row.elements().get(index)?.as_small()? + by)?;
-        row.set_immediate(index, sum).then_some(sum)
+        row.overwrite(index, sum).then_some(sum)
     })?
 }
 
@@ -232,11 +232,15 @@ fn set_elements<'p>(
 ) -> Result<bool> {
     let table = open_set(cx, id, default)?.ok_or(Error::Badarg)?;
     let updated = update(cx, &table, key, default, |editor| {
-        let checked = check_each(changes, |change| {
+        let check = |change: Term<'p>| {
             let (position, value): (Term, Term) = change.decode()?;
             Ok((editor.index(position)?, value))
-        });
-        checked.map(|checked| checked.into_iter().for_each(|(index, value)| editor.set(index, value)))
+        };
+        if changes.is_tuple() {
+            return check(changes).map(|(index, value)| editor.set(index, value));
+        }
+        check_each(changes, check)
+            .map(|checked| checked.into_iter().for_each(|(index, value)| editor.set(index, value)))
     });
     Ok(updated?.is_some())
 }

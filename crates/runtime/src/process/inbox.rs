@@ -135,7 +135,7 @@ impl Inbox {
     }
 
     pub fn state(&self) -> State {
-        state(self.word.load(Relaxed))
+        state(self.word.load(Acquire))
     }
 
     #[inline]
@@ -233,6 +233,11 @@ impl Inbox {
 }
 
 impl Messages {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.first == 0
+    }
+
     /// Shows `look` each message and note in order, and keeps them all.
     pub fn inspect_all(&self, mut look: impl FnMut(&Message)) {
         let mut next = self.first;

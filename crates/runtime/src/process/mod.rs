@@ -10,6 +10,7 @@ mod inspection;
 mod links;
 mod monitors;
 mod names;
+mod numbering;
 mod priority_messages;
 mod relations;
 mod remote;

@@ -5,11 +5,9 @@ use super::monitors::{OtherHalf, alias_owner};
 use super::{Link, Message, Peer, Process, SendOptions};
 use crate::trace::Watch;
 use crate::{Context, Node};
-use purlin_term::{Atom, Error, Heap, Host, Nursery, Pid, Reference, Result, Term, atom};
+use purlin_term::{Atom, Error, Heap, Host, Nursery, Pid, Reference, Result, Term, Work, atom};
 use std::cell::Cell;
 
-/// Copying this many words costs one reduction.
-const WORDS_PER_REDUCTION: usize = 16;
 const SEND_REDUCTIONS: usize = 4;
 
 thread_local!(static SCRATCH: Cell<Option<Box<Heap>>> = const { Cell::new(None) });
@@ -104,7 +102,7 @@ impl Context {
         self.process().is_alive().then(|| {
             // SAFETY: each caller puts the copy in an inbox or drops it before it returns.
             let message = unsafe { Message::sharing_literals(header, message) };
-            self.charge(SEND_REDUCTIONS + message.words() / WORDS_PER_REDUCTION);
+            self.charge(SEND_REDUCTIONS + Work::Trace.reductions(message.words()));
             message
         })
     }

@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16, AtomicU64};
 
 const NOBODY: u64 = u64::MAX;
+const UNCOUNTED: u16 = u16::MAX;
 const OWN_PRIORITY: u32 = 2;
 
 thread_local!(static RUNNING: Cell<Option<&'static Process>> = const { Cell::new(None) });
@@ -38,6 +39,8 @@ pub struct Process {
     binding: AtomicU16,
     /// The scheduler that last ran it.
     home: AtomicU16,
+    /// While it is asleep, how many messages wait, or `UNCOUNTED`.
+    waiting: AtomicU16,
     subnode: AtomicPtr<Subnode>,
     signals: Lock<Signals>,
 }
@@ -89,6 +92,7 @@ impl Process {
             watch: AtomicU8::new(0),
             binding: AtomicU16::new(0),
             home: AtomicU16::new(0),
+            waiting: AtomicU16::new(UNCOUNTED),
             subnode: AtomicPtr::new(ptr::from_ref(subnode).cast_mut()),
             signals: Lock::default(),
         }
@@ -213,6 +217,13 @@ impl Process {
         RUNNING.set(running);
     }
 
+    /// The number of waiting messages, if the process is asleep and has left that for others to read.
+    #[inline]
+    pub fn message_count_if_asleep(&self) -> Option<usize> {
+        let waiting = (self.inbox.state() == State::Asleep).then(|| self.waiting.load(Relaxed))?;
+        (waiting != UNCOUNTED).then_some(waiting.into())
+    }
+
     /// Whether a message or a notice waits.
     #[inline]
     pub(crate) fn has_news(&self) -> bool {
@@ -295,6 +306,8 @@ impl Process {
     #[must_use]
     pub(crate) fn sleep(&'static self, body: Box<Body>) -> Option<Runnable> {
         self.leave();
+        let waiting = body.mailbox.borrow().known_len().and_then(|len| len.try_into().ok());
+        self.waiting.store(waiting.unwrap_or(UNCOUNTED), Relaxed);
         self.body.store(Box::into_raw(body), Relaxed);
         if self.inbox.sleep() {
             return None;

@@ -30,7 +30,8 @@ impl Node {
     /// Starts a system process that has no parent. The node's first process is `Pid(0)`.
     pub fn spawn_system(&'static self, module: Atom, function: Atom, arguments: Term) -> Result<Pid> {
         let options = SpawnOptions { is_system: true, ..SpawnOptions::default() };
-        let (pid, child) = self.create(&self.root, module, function, arguments, &options, |_, _| true)?;
+        let (pid, child) =
+            self.create(&self.root, Pid(0), (module, function, arguments), &options, |_, _| true)?;
         self.schedule_woken(child);
         Ok(pid)
     }
@@ -49,7 +50,7 @@ impl Node {
             tie.into_iter().for_each(|tie| child.add_tie(tie));
             true
         };
-        let (pid, child) = self.create(&self.root, module, function, arguments, options, adopt)?;
+        let (pid, child) = self.create(&self.root, Pid(0), (module, function, arguments), options, adopt)?;
         self.trace_remote_spawn(pid, parent, (module, function, arguments), options);
         self.schedule_woken(child);
         Ok(pid)
@@ -60,15 +61,14 @@ impl Node {
     fn create(
         &'static self,
         subnode: &'static Subnode,
-        module: Atom,
-        function: Atom,
-        arguments: Term,
+        least: Pid,
+        (module, function, arguments): (Atom, Atom, Term),
         options: &SpawnOptions,
         adopt: impl FnOnce(Pid, &mut Signals) -> bool,
     ) -> Result<(Pid, Option<Runnable>)> {
         let arity = arguments.as_list().ok_or(Error::Badarg)?.len().try_into().unwrap_or(u8::MAX);
         let body = Body::new(module, function, arguments)?;
-        let (pid, process) = self.processes.claim(subnode)?;
+        let (pid, process) = self.processes.claim(subnode, least)?;
         let mut signals = Signals::of(pid.into());
         signals.initial_call = Mfa { module, function, arity };
         signals.is_system = options.is_system;
@@ -124,7 +124,11 @@ impl Context {
             }
             true
         };
-        let (pid, child) = node.create(self.subnode(), module, function, arguments, options, adopt)?;
+        let newest_child = &self.body().newest_child;
+        let least = newest_child.get().max(parent);
+        let (pid, child) =
+            node.create(self.subnode(), least, (module, function, arguments), options, adopt)?;
+        newest_child.set(pid);
         if self.process().is_watched(Watch::LIFE) {
             self.trace_spawn(pid, (module, function, arguments), options);
         }

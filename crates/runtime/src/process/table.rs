@@ -2,14 +2,14 @@
 #![allow(unsafe_code)]
 
 use super::Process;
-use crate::sync::Padded;
+use super::numbering::Numbering;
 use crate::{Node, Subnode};
 use parking_lot::Mutex;
 use purlin_term::{Error, Pid, Result};
 use std::cell::RefCell;
 use std::ptr::{self, null_mut};
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 /// Records move between a thread's pool and the shared one in batches of this size.
 const BATCH: usize = 128;
@@ -22,23 +22,14 @@ struct Pool(Vec<&'static Process>);
 pub(crate) struct Table {
     /// Indexed by pid modulo the length, a power of two.
     slots: Box<[AtomicPtr<Process>]>,
-    limit: u64,
-    counts: Padded<Counts>,
-}
-
-#[derive(Default)]
-struct Counts {
-    /// Pids handed out.
-    issued: AtomicU64,
-    /// Pids that have ended or were skipped.
-    spent: AtomicU64,
+    numbering: Numbering,
 }
 
 impl Table {
-    pub fn new(limit: usize) -> Table {
+    pub fn new(limit: usize, schedulers: usize) -> Table {
         // SAFETY: zero bytes are a null pointer.
         let slots = unsafe { Box::new_zeroed_slice(limit.next_power_of_two()).assume_init() };
-        Table { slots, limit: limit as u64, counts: Padded::default() }
+        Table { slots, numbering: Numbering::new(limit, schedulers) }
     }
 
     #[inline]
@@ -46,28 +37,27 @@ impl Table {
         &self.slots[pid.0 as usize & (self.slots.len() - 1)]
     }
 
-    /// A new pid, and a vacant record in its slot.
-    pub(super) fn claim(&self, subnode: &'static Subnode) -> Result<(Pid, &'static Process)> {
+    /// A new pid no less than `least`, and a vacant record in its slot.
+    pub(super) fn claim(&self, subnode: &'static Subnode, least: Pid) -> Result<(Pid, &'static Process)> {
+        let scheduler = own_scheduler();
+        let mut pid = self.numbering.admit(scheduler, least).ok_or(Error::SystemLimit)?;
         let process = POOL.with_borrow_mut(|pool| pool.take(subnode));
-        loop {
-            let pid = Pid(self.counts.issued.fetch_add(1, Relaxed));
-            let is_full = pid.0.saturating_sub(self.counts.spent.load(Relaxed)) >= self.limit;
-            let record = ptr::from_ref(process).cast_mut();
-            if !is_full && self.slot(pid).compare_exchange(null_mut(), record, Release, Relaxed).is_ok() {
-                return Ok((pid, process));
-            }
-            self.counts.spent.fetch_add(1, Relaxed);
-            if is_full {
-                recycle(process);
-                return Err(Error::SystemLimit);
-            }
+        let record = ptr::from_ref(process).cast_mut();
+        while self.slot(pid).compare_exchange(null_mut(), record, Release, Relaxed).is_err() {
+            pid = self.numbering.next_pid(scheduler, least);
         }
+        Ok((pid, process))
     }
 
     pub(super) fn release(&self, pid: Pid) {
         self.slot(pid).store(null_mut(), Release);
-        self.counts.spent.fetch_add(1, Relaxed);
+        self.numbering.dismiss(own_scheduler());
     }
+}
+
+#[inline]
+fn own_scheduler() -> usize {
+    Process::current().map_or(0, Process::home)
 }
 
 #[inline]
@@ -121,10 +111,10 @@ impl Node {
         self.process(pid).is_some()
     }
 
-    /// The living processes, oldest first.
+    /// The living processes, in order.
     pub fn pids(&self) -> Vec<Pid> {
-        let Table { slots, counts, .. } = &self.processes;
-        let used = slots.iter().take(counts.issued.load(Relaxed) as usize);
+        let Table { slots, numbering } = &self.processes;
+        let used = slots.iter().take(numbering.issued());
         let mut pids: Vec<_> = used.filter_map(|slot| occupant(slot)?.living_pid()).collect();
         pids.sort_unstable();
         pids.dedup();
@@ -135,14 +125,13 @@ impl Node {
     /// Nothing if no slot from there on has been used.
     pub fn pids_from(&self, first: usize) -> Option<(usize, Vec<Pid>)> {
         const RUN: usize = 4096;
-        let Table { slots, counts, .. } = &self.processes;
-        let used = &slots[..slots.len().min(counts.issued.load(Relaxed) as usize)];
+        let Table { slots, numbering } = &self.processes;
+        let used = &slots[..slots.len().min(numbering.issued())];
         let run = used.get(first..)?.chunks(RUN).next()?;
         Some((first + run.len(), run.iter().filter_map(|slot| occupant(slot)?.living_pid()).collect()))
     }
 
     pub fn process_count(&self) -> usize {
-        let spent = self.processes.counts.spent.load(Relaxed);
-        self.processes.counts.issued.load(Relaxed).saturating_sub(spent) as usize
+        self.processes.numbering.count()
     }
 }

@@ -6,9 +6,11 @@
 mod append;
 mod copy;
 mod order;
+mod spare;
 
 pub(crate) use append::Writer;
 pub use copy::copy_bits;
+pub(crate) use spare::Spare;
 
 use crate::layout::*;
 use crate::shared::Shared;
@@ -124,21 +126,10 @@ impl<'p> Bits<'p> {
         }
     }
 
-    /// Appends its `bytes` to `target`. A short binary takes two fixed-size moves, not a call.
-    #[inline(always)]
+    /// Appends its `bytes` to `target`.
+    #[inline]
     pub fn append_to(self, target: &mut Vec<u8>) {
-        let len = self.len / 8;
-        if !(self.start | self.len).is_multiple_of(8) || len > 16 || target.capacity() - target.len() < 16 {
-            return target.extend_from_slice(&self.bytes());
-        }
-        // SAFETY: eight bytes are readable from any byte of the binary, and sixteen are spare.
-        unsafe {
-            let (source, end) = ((self.start / 8) as *const u8, target.as_mut_ptr().add(target.len()));
-            let second = len.saturating_sub(8);
-            *end.cast::<[u8; 8]>() = *source.cast();
-            *end.add(second).cast::<[u8; 8]>() = *source.add(second).cast();
-            target.set_len(target.len() + len);
-        }
+        target.extend_from_slice(&self.bytes());
     }
 
     fn realigned(self) -> Vec<u8> {

@@ -7,11 +7,14 @@ use std::ops::Range;
 use std::ptr::null_mut;
 
 const SMALLEST_WORDS: usize = 24;
-/// Large spaces use chunks of one size, which the allocator can reuse without new page faults.
-const LARGEST_WORDS: usize = 32 * 1024;
+/// From here on a chunk's size is a power of two, so that what one process frees fits the next.
+const ROUNDED_WORDS: usize = 256;
+/// Larger blocks lie in pages of megabytes, which the allocator keeps for each size and thread.
+const LARGEST_WORDS: usize = 4 * 1024;
 /// Ends the objects of a full chunk. The next word is the address of the next chunk's objects.
 const CONTINUED: u64 = Kind::Float.header(0);
 const TRAILER_WORDS: usize = 2;
+const OVERHEAD_WORDS: usize = size_of::<Chunk>() / 8 + TRAILER_WORDS;
 const MATCH_HEADER: u64 = Kind::Match.header(field::SLICE_WORDS - 1);
 
 #[repr(C)]
@@ -37,7 +40,7 @@ impl Default for Chunks {
 
 fn layout(capacity: usize) -> Layout {
     // SAFETY: the words come from terms that are already in memory, so the size does not overflow.
-    unsafe { Layout::from_size_align_unchecked(size_of::<Chunk>() + (capacity + TRAILER_WORDS) * 8, 8) }
+    unsafe { Layout::from_size_align_unchecked((capacity + OVERHEAD_WORDS) * 8, 8) }
 }
 
 impl Chunks {
@@ -72,7 +75,7 @@ impl Chunks {
         })
     }
 
-    pub fn first(&self) -> *mut u64 {
+    fn first(&self) -> *mut u64 {
         self.ranges().last().map_or(null_mut(), |range| range.start)
     }
 
@@ -88,7 +91,11 @@ impl Chunks {
     /// Starts a chunk with room for at least `words`.
     #[cold]
     pub fn grow(&mut self, words: usize) {
-        let capacity = self.capacity.clamp(SMALLEST_WORDS, LARGEST_WORDS).max(words);
+        let usual = match self.capacity.clamp(SMALLEST_WORDS, LARGEST_WORDS) {
+            small @ ..ROUNDED_WORDS => small,
+            large => (1 << large.ilog2()) - OVERHEAD_WORDS,
+        };
+        let capacity = usual.max(words);
         // SAFETY: the layout is not empty, and every chunk has room for a trailer after its end.
         unsafe {
             let chunk = alloc::alloc(layout(capacity)).cast::<Chunk>();
@@ -123,7 +130,7 @@ impl Chunks {
 /// # Safety
 /// `at` must be a header, a term or a trailer in a chunk, and `visit` must leave a valid term.
 #[inline(always)]
-pub(super) unsafe fn step(at: *mut u64, mut visit: impl FnMut(&mut u64)) -> *mut u64 {
+unsafe fn step(at: *mut u64, mut visit: impl FnMut(&mut u64)) -> *mut u64 {
     // SAFETY: by the contract above; a header is followed by its whole object.
     unsafe {
         let word = *at;
@@ -137,18 +144,30 @@ pub(super) unsafe fn step(at: *mut u64, mut visit: impl FnMut(&mut u64)) -> *mut
             } else if is_raw(word) {
                 return at.add(1 + size_in(word));
             } else if word == MATCH_HEADER {
-                // A match holds the address of its bytes, which move if they are on the heap.
-                let owner = &mut *at.add(field::SLICE_OWNER);
-                let before = *owner;
-                visit(owner);
-                if *address_in(*owner) as u8 == Kind::HeapBits as u8 {
-                    let end = &mut *at.add(field::SLICE_END);
-                    *end = end.wrapping_add(owner.wrapping_sub(before).wrapping_mul(8 << TAG_BITS));
-                }
+                move_owner(at, visit);
                 return at.add(field::SLICE_WORDS);
             }
         }
         at.add(1)
+    }
+}
+
+/// Lets `visit` move the owner of a slice or match. That holds the address of its bytes, which move too if
+/// they are on the heap.
+///
+/// # Safety
+/// `slice` must be such an object, and `visit` must leave a valid owner.
+#[inline(always)]
+pub(super) unsafe fn move_owner(slice: *mut u64, visit: impl FnOnce(&mut u64)) {
+    // SAFETY: by the contract above.
+    unsafe {
+        let owner = &mut *slice.add(field::SLICE_OWNER);
+        let before = *owner;
+        visit(owner);
+        if *address_in(*owner) as u8 == Kind::HeapBits as u8 {
+            let end = &mut *slice.add(field::SLICE_END);
+            *end = end.wrapping_add(owner.wrapping_sub(before).wrapping_mul(8 << TAG_BITS));
+        }
     }
 }
 

@@ -12,14 +12,11 @@ mod verify;
 use crate::copy::Move;
 use crate::layout::*;
 use crate::literal::{LiteralArea, Shareable};
-use crate::{Heap, Held, Word, shared};
+use crate::{Heap, Held, Word, Work, shared};
 use chunks::Chunks;
-use collector::Collector;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
-
-const WORDS_PER_REDUCTION: usize = 64;
 
 /// Shared bytes that an old space may gain before they alone cause a major collection.
 const SHARED_BYTES_ALLOWANCE: usize = 1 << 20;
@@ -109,22 +106,27 @@ impl OldSpace {
         let from_space = major.then(|| std::mem::replace(&mut self.chunks, Chunks::expecting(expected)));
         let (before, first_new) = (self.words(), self.chunks.top());
         let nursery = young.nursery_range();
-        let in_nursery = move |word: u64| (word as usize).wrapping_sub(nursery.start) < nursery.len();
+        let (nursery_start, nursery_len) = (nursery.start, nursery.len());
+        let in_nursery = move |word: u64| (word as usize).wrapping_sub(nursery_start) < nursery_len;
         // SAFETY: each predicate holds for exactly the objects that are about to be freed.
         unsafe {
             if major {
                 let literals = Shareable::all();
-                Collector::run(&mut self.chunks, roots, true, move |word| !literals.contains(word));
+                collector::run(&mut self.chunks, roots, true, move |word| !literals.contains(word));
                 self.shared_bytes = 0;
                 let counted = std::mem::take(&mut self.counted);
                 self.sweep(counted.into_iter());
             } else if young.has_fragments() {
-                let fragments = young.fragment_ranges();
-                Collector::run(&mut self.chunks, roots, false, |word| {
-                    in_nursery(word) || within(&fragments, word)
+                let fragments = &young.fragment_ranges();
+                let start = fragments.first().map_or(0, |first| first.start);
+                let len = fragments.last().map_or(0, |last| last.end - start);
+                collector::run(&mut self.chunks, roots, false, move |word| {
+                    in_nursery(word)
+                        || (word as usize).wrapping_sub(start) < len
+                            && (fragments.len() == 1 || within(fragments, word))
                 });
             } else {
-                Collector::run(&mut self.chunks, roots, false, in_nursery);
+                collector::run(&mut self.chunks, roots, false, in_nursery);
             }
             young.outside(|outside| self.sweep(outside.drain_counted()));
             if verify {
@@ -133,8 +135,8 @@ impl OldSpace {
             }
         }
         // Compiled code never overflows the nursery, so this bounds the time slice of any BIF with a large result.
-        if young.has_fragments() {
-            young.charge(young.used_words() / WORDS_PER_REDUCTION);
+        if young.has_overflowed() {
+            young.charge(Work::Build.reductions(young.used_words()));
         }
         if !major {
             young.adapt_nursery(self.words() - before);

@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use super::trie::{ALL_CHILDREN, CHILD, ENTRY, LEVEL_BITS, Trie};
-use crate::Term;
 use crate::layout::{TAG_BITS, address_in, size_in};
+use crate::{Term, prefetch};
 
 impl<'p> Trie<'p> {
     #[inline(always)]
@@ -19,6 +19,8 @@ impl<'p> Trie<'p> {
                 if bitmap == ALL_CHILDREN {
                     (bitmap_at, hash) =
                         (address_in(*bitmap_at.add(1 + bit as usize / 2)).add(1), hash >> LEVEL_BITS);
+                    prefetch(bitmap_at.wrapping_add(7));
+                    prefetch(bitmap_at.wrapping_add(15));
                     continue;
                 }
                 let slot = bitmap_at.add(1 + (bitmap & !(u32::MAX << bit)).count_ones() as usize);

@@ -17,9 +17,10 @@ pub(super) fn build<'p>(heap: &'p Heap, segments: &[Segment], arguments: &[Term<
         _ => (None, segments),
     };
     let mut measured = arguments.clone();
-    let extra = segments
-        .iter()
-        .try_fold(0, |sum: usize, segment| sum.checked_add(measure(segment, &mut measured)?))?;
+    let mut extra = 0usize;
+    for segment in segments {
+        extra = extra.checked_add(measure(segment, &mut measured)?)?;
+    }
     // Writing can still give up, so a huge bitstring is left to the way that checks first.
     (extra <= MOST_BITS).then_some(())?;
     heap.write_bits(
@@ -57,6 +58,7 @@ fn measure<'p>(segment: &Segment, arguments: &mut impl Iterator<Item = Term<'p>>
             arguments.next().and_then(|_| stated_len(segment, arguments))
         }
         SegmentKind::Utf8 => Some(8 * arguments.next()?.decode::<char>().ok()?.len_utf8()),
+        SegmentKind::Utf16 => arguments.next().map(|_| 16),
         SegmentKind::Text(text) => Some(8 * text.len()),
         _ => None,
     }
@@ -90,6 +92,10 @@ fn write<'p>(
             let mut bytes = [0; 4];
             let len = arguments.next()?.decode::<char>().ok()?.encode_utf8(&mut bytes).len() * 8;
             writer.word(u64::from(u32::from_be_bytes(bytes)) >> (32 - len), len)
+        }
+        SegmentKind::Utf16 => {
+            let unit = u16::try_from(arguments.next()?.decode::<char>().ok()?).ok()?;
+            writer.word(if segment.little { unit.swap_bytes() } else { unit }.into(), 16)
         }
         SegmentKind::Text(text) => text.chunks(7).try_for_each(|chunk| {
             writer.word(chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 8 * chunk.len())

@@ -11,6 +11,7 @@ use purlin_runtime::process::{Process, Relation, Status};
 use purlin_runtime::{Context, Node, Sizes, Stored, bif};
 use purlin_term::{Atom, Error, Heap, ListBuilder, Pid, Result, Term, atom};
 use std::io::Write;
+use std::sync::LazyLock;
 
 /// What `process_info/1` gives, after the registered name if there is one.
 const DEFAULT_ITEMS: [&str; 16] = [
@@ -220,13 +221,20 @@ fn answer<'p>(cx: &'p Context, process: &Process, status: Status, items: Term<'p
     }
 }
 
+/// Programs poll this to shed load, so a process that sleeps is not woken for it.
+fn queue_len_at_once(cx: &Context, pid: Pid, process: &Process) -> Option<usize> {
+    let readable = if pid == cx.pid() { cx.message_count() } else { process.message_count_if_asleep()? };
+    Some(readable + process.unreadable_count()).filter(|_| cx.node().is_alive(pid))
+}
+
 #[bif(erlang:process_info/1, effect = Control, needs = Nothing)]
 fn process_info<'p>(cx: &'p Context, pid: Term<'p>) -> Result<Term<'p>> {
     let mut items = ListBuilder::new(cx);
     if pid.as_pid().and_then(|pid| cx.node().process(pid)?.name()).is_some() {
         items.push(atom!(registered_name));
     }
-    DEFAULT_ITEMS.into_iter().for_each(|item| items.push(Atom::builtin(item)));
+    static NAMES: LazyLock<[Atom; 16]> = LazyLock::new(|| DEFAULT_ITEMS.map(Atom::builtin));
+    NAMES.iter().for_each(|&item| items.push(item));
     process_info_items(cx, pid, items.finish())
 }
 
@@ -234,6 +242,11 @@ fn process_info<'p>(cx: &'p Context, pid: Term<'p>) -> Result<Term<'p>> {
 fn process_info_items<'p>(cx: &'p Context, pid: Term<'p>, items: Term<'p>) -> Result<Term<'p>> {
     let pid = local_pid(cx, pid)?;
     let process = pid.and_then(|pid| cx.node().process(pid));
+    if items == atom!(message_queue_len)
+        && let Some(len) = pid.zip(process).and_then(|(pid, process)| queue_len_at_once(cx, pid, process))
+    {
+        return Ok(cx.term((items, len)));
+    }
     let list = if items.is_list() { items } else { cx.cons(items, Term::NIL) };
     let mut needs_body = false;
     for item in list.as_list().ok_or(Error::Badarg)? {

@@ -1,8 +1,8 @@
 //! The objects that a table holds under one key.
-#![allow(unsafe_code)]
 
-use purlin_term::layout::TAG_TUPLE;
 use purlin_term::{Heap, OwnedTerm, Term};
+
+const FEW_ELEMENTS: usize = 4;
 
 /// One object in a flat block. In a bag, the oldest row of a key holds the later ones.
 pub struct Row(OwnedTerm<Later>);
@@ -116,17 +116,30 @@ impl Row {
         Some(first)
     }
 
-    /// Overwrites an element in place, if both it and `value` are immediates.
+    /// Overwrites an element in place, if `value` takes exactly its room.
     #[inline]
-    pub fn set_immediate(&mut self, index: usize, value: Term) -> bool {
-        let possible =
-            value.is_immediate() && self.elements().get(index).is_some_and(|old| old.is_immediate());
-        if possible {
-            let tuple = (self.object().bits() - TAG_TUPLE) as *mut u64;
-            // SAFETY: the object is a tuple with such an element, in a block that `self` alone owns.
-            // No other word of the block depends on an immediate.
-            unsafe { tuple.add(1 + index).write(value.bits()) };
+    pub fn overwrite(&mut self, index: usize, value: Term) -> bool {
+        self.0.overwrite_element(index, value)
+    }
+
+    /// Copies the element at `index`. Where it is nearly all of the object, one linear pass over that is quicker.
+    #[inline]
+    pub fn copy_element_to<'p>(&self, heap: &'p Heap, index: usize) -> Option<Term<'p>> {
+        let element = *self.elements().get(index)?;
+        if !element.is_immediate() && self.is_mostly(index) {
+            return self.copy_to(heap).as_tuple()?.get(index).copied();
         }
-        possible
+        Some(heap.copy(element))
+    }
+
+    fn is_mostly(&self, index: usize) -> bool {
+        let is_slight = |term: &Term| {
+            term.as_tuple().map_or(term.is_immediate(), |parts| {
+                parts.len() <= FEW_ELEMENTS && parts.iter().all(|part| part.is_immediate())
+            })
+        };
+        let elements = self.elements();
+        elements.len() <= FEW_ELEMENTS
+            && elements[..index].iter().chain(&elements[index + 1..]).all(is_slight)
     }
 }

@@ -178,10 +178,7 @@ fn counters_survive_spreading_on_other_threads() {
                 for n in 0..20_000 {
                     let probe = ORDERED.probe(Term::small(n / 4));
                     let mut stripe: Writer = store.lock(probe.position);
-                    if stripe
-                        .update(&probe, |row| row.set_immediate(1, Term::small(value(row) + 1)))
-                        .is_none()
-                    {
+                    if stripe.update(&probe, |row| row.overwrite(1, Term::small(value(row) + 1))).is_none() {
                         stripe.replace(&probe, Row::new(heap.term((probe.key, 1))));
                     }
                     drop(stripe);

@@ -36,6 +36,11 @@ struct Long<'p> {
     bits: Option<Bits<'p>>,
 }
 
+/// The size of the tag that `bytes` start with, and of its length, if all of it is there.
+fn tag_len(bytes: &[u8]) -> Option<usize> {
+    Some(2 + usize::from(u16::from_be_bytes(*bytes.first_chunk()?))).filter(|&len| len <= bytes.len())
+}
+
 impl Default for Message<'_> {
     #[inline]
     fn default() -> Self {
@@ -59,31 +64,24 @@ impl<'p> Message<'p> {
     pub fn gather(&mut self, data: Term<'p>) -> Result<()> {
         self.start = HEADROOM;
         self.copied.extend_from_slice(&[0; HEADROOM]);
-        iodata::for_each(
-            data,
-            #[inline(always)]
-            |chunk| {
-                match chunk {
-                    Chunk::Byte(byte) => self.copied.push(byte),
-                    Chunk::Bits(bits) if bits.byte_len() <= LONGEST_COPIED => {
-                        bits.append_to(&mut self.copied)
-                    }
-                    Chunk::Bits(bits) => self.gather_long(bits),
-                }
-                Ok(())
-            },
-        )
+        let Message { copied, long, long_bytes, .. } = self;
+        iodata::gather(data, copied, |chunk, copied| {
+            if let Chunk::Bits(bits) = chunk
+                && bits.byte_len() > LONGEST_COPIED
+                && let Cow::Borrowed(bytes) = bits.bytes()
+                && tag_len(&copied[HEADROOM..]).is_some()
+            {
+                long.push(Long { after: copied.len(), bytes, bits: Some(bits) });
+                *long_bytes += bytes.len();
+            } else {
+                chunk.append_to(copied);
+            }
+            Ok(())
+        })
     }
 
-    fn gather_long(&mut self, bits: Bits<'p>) {
-        match bits.bytes() {
-            Cow::Borrowed(bytes) if self.tag_end().is_some() => self.push_long(bytes, Some(bits)),
-            bytes => self.copied.extend_from_slice(&bytes),
-        }
-    }
-
-    fn push_long(&mut self, bytes: &'p [u8], bits: Option<Bits<'p>>) {
-        self.long.push(Long { after: self.copied.len(), bytes, bits });
+    fn push_long(&mut self, bytes: &'p [u8]) {
+        self.long.push(Long { after: self.copied.len(), bytes, bits: None });
         self.long_bytes += bytes.len();
     }
 
@@ -93,7 +91,7 @@ impl<'p> Message<'p> {
         self.copied.extend_from_slice(&(len as u32).to_be_bytes()[HEADROOM - header_size..]);
         pieces.for_each(|piece| match piece.len() {
             ..=LONGEST_COPIED => self.copied.extend_from_slice(piece),
-            _ => self.push_long(piece, None),
+            _ => self.push_long(piece),
         });
     }
 
@@ -101,14 +99,9 @@ impl<'p> Message<'p> {
         self.copied.len() - self.start + self.long_bytes
     }
 
-    fn tag_end(&self) -> Option<usize> {
-        let len = u16::from_be_bytes(*self.copied[self.start..].first_chunk()?);
-        Some(self.start + 2 + usize::from(len)).filter(|&end| end <= self.copied.len())
-    }
-
     /// Takes off the tag, which comes first, after its length.
     pub fn take_tag(&mut self) -> Option<Tag> {
-        let end = self.tag_end()?;
+        let end = self.start + tag_len(&self.copied[self.start..])?;
         Some(Tag::from_slice(&self.copied[std::mem::replace(&mut self.start, end) + 2..end]))
     }
 
