@@ -35,6 +35,13 @@ pub struct Function {
     pub(crate) bytes: Range<u32>,
 }
 
+impl Function {
+    /// A number for one of its instructions that no other instruction of the module has. It is below 2^31.
+    pub fn instruction_number(&self, index: u32) -> u32 {
+        self.bytes.start + index
+    }
+}
+
 /// The contents of a `.beam` file. Every index in it or in its code is in range.
 #[derive(Clone, Debug, Default)]
 pub struct Module {

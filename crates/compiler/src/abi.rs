@@ -8,8 +8,8 @@
 //! through a trampoline that keeps all registers. Its first `NATIVE_REGISTERS` arguments go in registers
 //! and the rest in the context, and it returns `NONE` to fail.
 
-use purlin_term::Term;
-use purlin_term::segment::Segment;
+use crate::{Departure, Event, FunctionId, Position};
+use purlin_beam::Opcode;
 use smallvec::SmallVec;
 
 pub const ARGUMENT_REGISTERS: usize = 9;
@@ -49,6 +49,8 @@ pub struct ContextLayout {
     pub registers: i32,
     /// Holds a word that one instruction keeps while it runs, when its registers are too few.
     pub scratch: i32,
+    /// Holds a signed 32-bit count of the first-tier calls until the next one enters `Gate::Hot`.
+    pub tally: i32,
     /// Holds `KEY_HINTS` bytes, of any value: where instructions last found their keys in flat maps.
     pub key_hints: i32,
 }
@@ -80,6 +82,10 @@ pub enum Gate {
     CompileLocal,
     /// A native failed outside a guard.
     Raise,
+    /// A count of calls has run out. It is entered as `CompileLocal` is, with the `Callee` in `scratch`.
+    Hot,
+    /// Optimised code takes a `Departure`.
+    Leave,
 }
 
 /// Machine code that instructions share. Only the emitter knows how each is called.
@@ -125,6 +131,10 @@ pub enum Helper {
     NewTuple,
     /// Map, key.
     MapGet,
+    /// Term, key. Returns a flat map's size and the key's index as `size << 8 | index`, or else zero.
+    MapPlace,
+    /// An old cons cell, whose tail has just been set.
+    Remember,
     /// Map, key, value.
     MapPut,
     MapUpdate,
@@ -219,48 +229,6 @@ impl SegmentShape {
     }
 }
 
-/// What a call leads to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Callable {
-    /// A BIF that can be called as a native.
-    Bif(BifName),
-    /// The address of a `Callee`.
-    Callee(usize),
-    /// A local function's code.
-    Code(usize),
-    /// A local function that is not compiled yet.
-    Pending,
-}
-
-/// The loaded module and the runtime, as the compiler sees them. Numbers index the module's tables.
-pub trait Environment<'m> {
-    fn layout(&self) -> ContextLayout;
-    fn atom(&self, number: u32) -> Term<'m>;
-    fn literal(&self, number: u32) -> Term<'m>;
-    /// A literal equal to `term` that outlives the code, or `None` if there is no room.
-    fn intern(&mut self, term: Term) -> Option<Term<'m>>;
-    fn import(&mut self, number: u32) -> Callable;
-    /// Whether an import is a `Callee` that must find its caller on the stack, even after a last call.
-    fn sees_caller(&self, _import: u32) -> bool {
-        false
-    }
-    fn local(&mut self, number: u32) -> Callable;
-    /// The address of the lambda's `Callee`.
-    fn lambda(&mut self, number: u32) -> usize;
-    /// An address where `segments` stay for as long as the code.
-    fn keep(&mut self, segments: Vec<Segment>) -> usize;
-    /// The address of a trampoline. If `raises`, it does not return on failure.
-    fn trampoline(&mut self, native: Native, raises: bool) -> usize;
-    fn gate(&self, gate: Gate) -> usize;
-    fn routine(&self, routine: Routine) -> usize;
-    /// The address of the coverage counter for a function's `executable_line` with this index, or for its start.
-    fn counter(&self, _function: u32, _line_index: Option<u32>) -> Option<usize> {
-        None
-    }
-    /// What `Gate::CompileLocal` is given to find this module.
-    fn module_token(&self) -> usize;
-}
-
 /// Machine code that can be placed within 2 GB of all that it calls.
 #[derive(Default)]
 pub struct Compiled {
@@ -270,10 +238,20 @@ pub struct Compiled {
     pub entry: u32,
     /// Four-byte displacements to fill in, and the addresses that they lead to.
     pub relocations: Vec<(u32, usize)>,
-    /// Displacements to redirect once these local functions are compiled. None crosses an aligned word.
-    pub links: Vec<(u32, u32)>,
+    /// Displacements to point at the code of these functions. None crosses an aligned word.
+    pub links: Vec<(u32, FunctionId)>,
     pub safe_points: Vec<SafePoint>,
+    pub positions: Vec<Position>,
+    /// The bytes to write, each with its offset, to make optimised code leave before it relies on anything.
+    pub stale_patches: Vec<(u32, u8)>,
+    pub events: Vec<Event>,
+    /// The instructions that were optimised.
+    pub opcodes: Vec<Opcode>,
 }
+
+/// Unless its mode is `Final`, a function starts with an instruction of at least this many bytes that lie
+/// in one aligned word. So a jump can replace it while other threads run it.
+pub const FORWARD_BYTES: usize = 5;
 
 /// The state of a frame at a return address.
 #[derive(Clone, Debug, Default)]
@@ -287,23 +265,30 @@ pub struct SafePoint {
     pub registers: u16,
     /// Where to go on with this frame if the call raises.
     pub handler: Option<u32>,
-    /// The operand of the last `line` instruction.
-    pub line: u32,
-    /// At the poll that starts a function: where its arguments are.
-    pub entry: Option<Box<ArgumentPlaces>>,
-    /// At a poll: the offset of the byte that is one of `POLL_CONDITIONS`.
-    pub condition_offset: u32,
+    /// An index into `Compiled::positions`.
+    pub position: u32,
+    pub role: Option<Box<Role>>,
+}
+
+/// What some safe points are for.
+#[derive(Clone, Debug)]
+pub enum Role {
+    /// The poll that starts a function, with the offset of the byte that is one of `POLL_CONDITIONS`.
+    Entry { arguments: Places, condition_offset: u32 },
+    /// The values go to the context's argument array, in order.
+    Exit { values: Places, departure: Departure },
 }
 
 /// The byte that makes a poll enter its gate when the fuel has run out, and the one that makes it always do so.
 pub const POLL_CONDITIONS: [u8; 2] = [0x8C, 0x81];
 
-pub type ArgumentPlaces = SmallVec<[ArgumentPlace; 4]>;
+pub type Places = SmallVec<[ValuePlace; 4]>;
 
-/// Where a function has one of its arguments as it starts.
+/// Where a value is at a safe point.
 #[derive(Clone, Copy, Debug)]
-pub enum ArgumentPlace {
+pub enum ValuePlace {
     Register(u8),
+    Float(u8),
     Slot(u16),
     /// Only nonsense code leaves one so.
     Unset,

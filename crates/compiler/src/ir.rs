@@ -3,13 +3,13 @@
 //! A block is entered only at its top, where it takes parameters, but any instruction may leave it by
 //! an edge. Constants belong to no block.
 
-use crate::{Callable, Native};
-use purlin_beam::{Kinds, Type};
+use crate::{Callable, Departure, Event, FunctionId, Native, Position, Unit};
+use purlin_beam::{Kinds, Opcode, Type};
 use purlin_term::Term;
 use smallvec::SmallVec;
 use std::ops::Range;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub enum Definition<'m> {
     /// A parameter or a result that is an unboxed float.
     Float,
     Term(Term<'m>),
+    /// A result that is this literal. It moves as any term does when its module is purged.
+    Literal(Term<'m>),
     /// A constant that is no term.
     Raw(u64),
     /// What `try` or `catch` leaves in a BEAM register.
@@ -38,6 +40,8 @@ pub enum Definition<'m> {
 pub struct ValueInfo<'m> {
     pub definition: Definition<'m>,
     pub ty: Type,
+    /// The instruction that makes it, where the optimiser may look through that.
+    pub maker: Option<u32>,
 }
 
 /// A value as an operand, with what is known of it there.
@@ -68,11 +72,14 @@ pub enum Test {
     Integer,
     List,
     Map,
+    /// A small integer that is not negative.
+    Natural,
     Number,
     Pid,
     Port,
     Record,
     Reference,
+    Small,
     Tuple,
 }
 
@@ -173,8 +180,8 @@ impl Piece {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
-    Local(u32, Callable),
-    Import(u32, usize),
+    Local(FunctionId, Callable),
+    Import(Unit, u32, usize),
     /// The function being compiled.
     Itself,
     /// The last operand is a fun of the right arity.
@@ -185,34 +192,46 @@ pub enum Target {
 }
 
 /// An operation with a `slow` native does the common case inline, and passes its operands to the native
-/// otherwise. Tests leave by their edge when they do not hold.
+/// otherwise. Without one, it takes its edge then. Tests leave by their edge when they do not hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     /// A word of the context's argument array.
     Argument(u16),
     SetArgument(u16),
-    /// Counts a reduction. A safe point where the process may be switched out.
+    /// Counts a reduction. A safe point where the process may be switched out. It takes its edge, if it has
+    /// one, once the code is stale.
     Poll,
+    /// Counts a reduction.
+    Spend,
+    /// Takes its edge once the code is stale.
+    Valid,
+    /// Adds one to the 32 bits at the address that is its operand.
+    Count,
+    /// Address, word: notes the word in a witness of `Feedback`.
+    Witness,
+    /// Its operand.
+    Copy,
     /// The `Poll` that starts a function. Its operands are the arguments, which a tracer may read there.
     Enter,
-    /// A safe point after which `HEAP_SLACK` words may be allocated.
-    HeapCheck,
     OwnPid,
     Is(Test),
     Compare(Comparison),
-    /// Tuple.
-    HasArity(u32),
-    /// Tuple, immediate that its first element must be.
-    HasTag,
+    /// Two unboxed floats.
+    CompareFloats(Comparison),
+    /// Pointer, the constant that must be at this offset.
+    HasWord(i32),
     /// Pointer. The offset is in bytes and allows for the tag.
     Load(i32),
     /// Pointer to a new object, term.
     Store(i32),
+    /// A cons cell of any age that nothing else has seen, and its tail.
+    Link,
     /// The words of a new object, and its pointer's tag.
     Allocate(u8),
-    /// Tuple, then index and value in turn.
-    UpdateRecord {
-        arity: u16,
+    /// An object with this many words after its header, then word number and value in turn.
+    Update {
+        tag: u8,
+        size: u16,
         unshared: bool,
     },
     Arithmetic(Arithmetic),
@@ -223,7 +242,7 @@ pub enum Op {
     },
     /// The operands of `Helper::MapUpdateAll`, with immediates as keys.
     MapReplace,
-    /// Any number to an unboxed float.
+    /// Any number to an unboxed float. With an edge, it takes only floats.
     Unbox,
     Box,
     Float(FloatOp),
@@ -278,6 +297,8 @@ pub enum Op {
         first: u32,
         count: u32,
     },
+    /// The values that this one of `Function::departures` needs.
+    Leave(u32),
     Unreachable,
 }
 
@@ -289,9 +310,12 @@ impl Op {
             self,
             Argument(_)
                 | OwnPid
+                | Copy
+                | Update { .. }
                 | Load(_)
                 | Allocate(_)
                 | Box
+                | Unbox
                 | FloatNegate
                 | ReadField { .. }
                 | Rest
@@ -303,10 +327,9 @@ impl Op {
     pub fn register_operands(self) -> usize {
         use Op::*;
         match self {
-            Enter | Allocate(_) | Native | Build { .. } | MapReplace | Call { .. } | TailCall(_) | Return => {
-                0
-            }
-            UpdateRecord { .. } => 1,
+            Enter | Allocate(_) | Native | Build { .. } | MapReplace => 0,
+            Call { .. } | TailCall(_) | Return | Leave(_) => 0,
+            Update { .. } => 1,
             _ => 2,
         }
     }
@@ -328,13 +351,16 @@ pub struct Instruction {
     pub result: Option<Value>,
     pub exit: Exit,
     pub slow: Option<Native>,
-    pub line: u32,
+    /// An index into `Function::positions`.
+    pub position: u32,
 }
 
 pub struct Edge {
     pub target: BlockId,
     /// In `Function::lists`: one for each of the target's parameters.
     pub arguments: Range<u32>,
+    /// Whether an instruction has it. Folding a test leaves its edge unused.
+    pub is_used: bool,
 }
 
 #[derive(Default)]
@@ -343,12 +369,17 @@ pub struct Block {
     pub parameters: Range<u32>,
     pub instructions: Range<u32>,
     pub is_loop: bool,
-    /// It only raises, so it is placed last.
+    /// It only raises or leaves, so it is placed last.
     pub is_cold: bool,
+    pub is_reached: bool,
+    /// How often it runs, against the other blocks.
+    pub weight: f32,
 }
 
 #[derive(Default)]
 pub struct Function<'m> {
+    /// In the first unit.
+    pub number: u32,
     pub arity: u8,
     /// How many of the last arguments a call through a fun finds in the fun.
     pub free: u8,
@@ -363,6 +394,10 @@ pub struct Function<'m> {
     pub blocks: Vec<Block>,
     /// The reachable blocks. Only an edge to a loop goes backward. The first takes the arguments.
     pub order: Vec<BlockId>,
+    pub positions: Vec<Position>,
+    pub departures: Vec<Departure>,
+    pub events: Vec<Event>,
+    pub opcodes: Vec<Opcode>,
 }
 
 pub fn widen(range: &Range<u32>) -> Range<usize> {
@@ -377,11 +412,30 @@ impl<'m> Function<'m> {
     /// The word of a constant.
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self.value(value).definition {
-            Definition::Computed | Definition::Float => None,
+            Definition::Computed | Definition::Float | Definition::Literal(_) => None,
             Definition::Term(term) => Some(term.bits()),
             Definition::Raw(word) => Some(word),
             Definition::Handler { .. } => Some(Term::NIL.bits()),
         }
+    }
+
+    /// The operation and operands that made `value`, if the optimiser may look through them.
+    pub fn made_by(&self, value: Value) -> Option<(Op, &[Use])> {
+        let instruction = &self.instructions[self.value(value).maker? as usize];
+        Some((instruction.op, self.operands(instruction)))
+    }
+
+    /// The edges into each block.
+    pub fn incoming(&self) -> Vec<SmallVec<[EdgeId; 4]>> {
+        let mut incoming = vec![SmallVec::new(); self.blocks.len()];
+        for (id, edge) in (0..).map(EdgeId).zip(&self.edges).filter(|(_, edge)| edge.is_used) {
+            incoming[edge.target.0 as usize].push(id);
+        }
+        incoming
+    }
+
+    pub fn body(&self, block: BlockId) -> &[Instruction] {
+        &self.instructions[widen(&self.block(block).instructions)]
     }
 
     pub fn is_float(&self, value: Value) -> bool {

@@ -2,30 +2,42 @@
 //!
 //! BEAM instructions become SSA (`build`), a backward pass finds what is live (`liveness`), and one
 //! forward pass allocates registers (`allocate`) and emits (`x64`). The result is bytes and tables.
+//! Optimising is the same pipeline: `build` inlines and folds, and `escape` and `layout` follow it.
 
 mod abi;
 mod allocate;
 mod build;
+mod departure;
+mod environment;
+mod escape;
+mod events;
+mod feedback;
+mod heap_checks;
 mod ir;
+mod layout;
 mod liveness;
 mod print;
 mod ranges;
 mod x64;
 
 pub use abi::*;
+pub use departure::Departure;
+pub use environment::*;
+pub use events::Event;
+pub use feedback::Feedback;
 pub use x64::frames::{FrameAt, frame_at};
 pub use x64::{disassemble, stubs};
 
-use purlin_beam::Module;
-
-/// Compiles function number `index`. It cannot fail: code that makes no sense raises when it is run.
-pub fn compile<'m>(module: &'m Module, index: u32, environment: &mut impl Environment<'m>) -> Compiled {
-    let function = build::build(module, index, environment);
-    x64::emit(&function, &liveness::Liveness::of(&function), environment)
+/// Compiles function number `number` of the first unit. Code that makes no sense raises when it is run, so
+/// only optimising can fail, for a function that is too large or too odd.
+pub fn compile<'m>(number: u32, mode: Mode, environment: &mut impl Environment<'m>) -> Option<Compiled> {
+    let function = build::build(number, mode, environment)?;
+    Some(x64::emit(function, mode, environment))
 }
 
 /// The function's IR as text, without its dead code.
-pub fn describe<'m>(module: &'m Module, index: u32, environment: &mut impl Environment<'m>) -> String {
-    let function = build::build(module, index, environment);
-    print::Listing { module, function: &function, liveness: &liveness::Liveness::of(&function) }.to_string()
+pub fn describe<'m>(number: u32, mode: Mode, environment: &mut impl Environment<'m>) -> Option<String> {
+    let function = build::build(number, mode, environment)?;
+    let liveness = liveness::Liveness::of(&function);
+    Some(print::Listing { environment, function: &function, liveness: &liveness }.to_string())
 }

@@ -58,7 +58,6 @@ impl Liveness {
             hints: vec![None; values],
         };
         let mut live = Live { members: Vec::new(), positions: vec![0; values] };
-        this.hint_loop_parameters(function);
         // A backward edge sees what its loop needs only on the next round.
         loop {
             let mut loops_grew = false;
@@ -69,15 +68,6 @@ impl Liveness {
             }
             if !loops_grew {
                 return this;
-            }
-        }
-    }
-
-    /// A function that calls itself keeps its arguments where they arrive.
-    fn hint_loop_parameters(&mut self, function: &Function) {
-        for &block in function.order.iter().take(2) {
-            for (register, parameter) in (0..ARGUMENT_REGISTERS as u8).zip(function.parameters(block)) {
-                self.hints[parameter.0 as usize] = Some(register);
             }
         }
     }

@@ -2,14 +2,13 @@
 
 use crate::ir::{Definition, EdgeId, Exit, Function, Instruction, Op, Target, Value, widen};
 use crate::liveness::Liveness;
-use crate::{Helper, Native};
-use purlin_beam::Module;
+use crate::{Environment, Helper, Native};
 use purlin_term::Term;
 use purlin_term::layout::{ATOM, NONE, PAYLOAD_SHIFT, TAG_BITS, TAG_HEADER, TAG_MASK, TAG_SMALL};
 use std::fmt::{Display, Formatter, Result};
 
 pub struct Listing<'a, 'm> {
-    pub module: &'m Module,
+    pub environment: &'a dyn Environment<'m>,
     pub function: &'a Function<'m>,
     pub liveness: &'a Liveness,
 }
@@ -41,6 +40,7 @@ impl Listing<'_, '_> {
             (Op::Native, Some(Native::Helper(helper))) => write!(f, "{helper:?}")?,
             (Op::Call { target, .. }, _) => write!(f, "Call {}", self.target(target))?,
             (Op::TailCall(target), _) => write!(f, "TailCall {}", self.target(target))?,
+            (Op::Leave(number), _) => write!(f, "{:?}", self.function.departures[number as usize].reason)?,
             (Op::Switch { .. }, _) => write!(f, "Switch")?,
             (op, _) => write!(f, "{op:?}")?,
         }
@@ -63,12 +63,15 @@ impl Listing<'_, '_> {
     }
 
     fn target(&self, target: Target) -> String {
-        let atoms = &self.module.atoms;
         match target {
-            Target::Local(number, _) => atoms[self.module.functions[number as usize].name].to_string(),
-            Target::Import(number, _) => {
-                let import = &self.module.imports[number as usize];
-                format!("{}:{}", &atoms[import.module], &atoms[import.function])
+            Target::Local(function, _) => {
+                let module = self.environment.module(function.unit);
+                module.atoms[module.functions[function.number as usize].name].to_string()
+            }
+            Target::Import(unit, number, _) => {
+                let module = self.environment.module(unit);
+                let import = &module.imports[number as usize];
+                format!("{}:{}", &module.atoms[import.module], &module.atoms[import.function])
             }
             other => format!("{other:?}"),
         }
@@ -85,7 +88,7 @@ impl Listing<'_, '_> {
 
     fn value(&self, value: Value) -> String {
         match self.function.value(value).definition {
-            Definition::Computed => format!("v{}", value.0),
+            Definition::Computed | Definition::Literal(_) => format!("v{}", value.0),
             Definition::Float => format!("f{}", value.0),
             Definition::Term(term) => format!("{term:?}"),
             Definition::Raw(NONE) => "#none".into(),

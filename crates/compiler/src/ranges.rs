@@ -13,6 +13,9 @@ pub const fn between(min: i64, max: i64) -> Type {
     Type { kinds: Kinds::INTEGER, min: Some(min), max: Some(max), unit: 1 }
 }
 
+pub const SMALL: Type = between(SMALL_MIN, SMALL_MAX);
+pub const NATURAL: Type = between(0, SMALL_MAX);
+
 /// The size of something in memory.
 pub const SIZE: Type = between(0, 1 << 56);
 
@@ -27,6 +30,7 @@ pub fn of_term(term: Term) -> Type {
         View::Nil => Kinds::NIL,
         View::Cons(..) => Kinds::CONS,
         View::Bits(_) => Kinds::BITSTRING,
+        _ if term.as_fun().is_some() => Kinds::FUN,
         _ => Kinds::ANY,
     })
 }

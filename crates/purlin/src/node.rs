@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use purlin_distribution as _;
 use purlin_nif as _;
-use purlin_runtime::code::Instance;
+use purlin_runtime::code::{Instance, Tiers};
 use purlin_runtime::process::Settings;
 use purlin_runtime::{Config, Node};
 use purlin_term::{Atom, Heap, Term, atom};
@@ -53,7 +53,7 @@ pub fn run(launch: Launch) -> ExitCode {
 
 fn boot(launch: &Launch) -> Result<&'static Node, Box<dyn Error>> {
     Atom::set_limit(launch.settings.atom_limit);
-    let node = Node::new(config(launch))?;
+    let node = Node::new(config(launch, tiers()?))?;
     if node.config.statistics {
         node.at_halt(|_| print_counters(node));
     }
@@ -108,7 +108,19 @@ fn spawn_first_processes(node: &'static Node, launch: &Launch) -> purlin_term::R
     Ok(())
 }
 
-fn config(launch: &Launch) -> Config {
+fn tiers() -> Result<Tiers, String> {
+    match std::env::var_os("PURLIN_TIER").unwrap_or_default().as_bytes() {
+        b"" => Ok(Tiers::Both),
+        b"first" => Ok(Tiers::First),
+        b"optimised" => Ok(Tiers::Optimised),
+        b"eager" => Ok(Tiers::Eager),
+        other => {
+            Err(format!("PURLIN_TIER is '{}', but must be first, optimised or eager", other.escape_ascii()))
+        }
+    }
+}
+
+fn config(launch: &Launch, tiers: Tiers) -> Config {
     let settings = &launch.settings;
     let is_on = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0");
     Config {
@@ -141,6 +153,7 @@ fn config(launch: &Launch) -> Config {
         }),
         gc_stress: is_on("PURLIN_GC_STRESS"),
         compiles_eagerly: is_on("PURLIN_COMPILE_ALL"),
+        tiers,
         statistics: is_on("PURLIN_STATS"),
     }
 }
@@ -149,6 +162,8 @@ fn print_counters(node: &Node) {
     let groups = [
         ("gc", node.heap_counters()),
         ("compiler", node.compiler_counters()),
+        ("optimiser", node.optimiser_counters()),
+        ("optimised", node.instruction_counters()),
         ("scheduler", node.scheduler_counters()),
     ];
     for (group, counters) in groups {

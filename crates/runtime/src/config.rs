@@ -42,6 +42,7 @@ pub struct Config {
     pub gc_stress: bool,
     /// Compile each function when its module is loaded.
     pub compiles_eagerly: bool,
+    pub tiers: crate::code::Tiers,
     /// Print counters at exit.
     pub statistics: bool,
 }

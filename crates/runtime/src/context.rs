@@ -37,7 +37,8 @@ pub struct Context {
     float_bias: u64,
     pid: Term<'static>,
     nursery: usize,
-    scratch: usize,
+    pub(crate) scratch: usize,
+    pub(crate) tally: i32,
     pub(crate) window: Window,
     pub(crate) heap: Heap,
     pub(crate) registers: Registers,
@@ -49,6 +50,8 @@ pub struct Context {
     pub(crate) marks: Marks,
     pub(crate) failure: Failure,
     pub(crate) arguments: [Cell<Word>; MAX_ARGUMENTS],
+    /// The addresses of the old tails that have been set since the last collection.
+    pub(crate) remembered: std::cell::RefCell<Vec<usize>>,
     pub(crate) export_cache: ExportCache,
     pub(crate) persistent_cache: PersistentCache,
     key_hints: [u8; KEY_HINTS],
@@ -90,6 +93,7 @@ impl Context {
         arguments: offset_of!(Context, arguments) as i32,
         registers: offset_of!(Context, registers) as i32,
         scratch: offset_of!(Context, scratch) as i32,
+        tally: offset_of!(Context, tally) as i32,
         key_hints: offset_of!(Context, key_hints) as i32,
     };
 
@@ -103,6 +107,8 @@ impl Context {
             pid: Term::NIL,
             nursery: heap.nursery_range().start,
             scratch: 0,
+            tally: 0,
+            remembered: Default::default(),
             window: Window::default(),
             heap,
             registers: Registers::default(),
@@ -304,6 +310,7 @@ impl Context {
     #[inline]
     fn vacate(&mut self) {
         self.heap.clear();
+        self.remembered.get_mut().clear();
         self.process = None;
         self.thread.rest();
     }

@@ -1,7 +1,7 @@
 //! A node, and the subnodes that own what is in it.
 
 use crate::Config;
-use crate::code::{Code, Mfa};
+use crate::code::{Code, Mfa, Optimiser};
 use crate::deferred::Deferred;
 use crate::halt::Halt;
 use crate::log::SystemLogger;
@@ -31,6 +31,7 @@ pub struct Node {
     pub(crate) halt: Halt,
     pub(crate) logger: SystemLogger,
     pub(crate) machine: Machine,
+    pub(crate) optimiser: Optimiser,
     pub(crate) threads: Threads,
     pub(crate) reclaimer: Reclaimer,
     pub(crate) deferred: Deferred,
@@ -68,6 +69,7 @@ impl Node {
             logger: SystemLogger::default(),
             states: States::default(),
             machine: Machine::new(&config)?,
+            optimiser: Optimiser::default(),
             threads: Threads::default(),
             reclaimer: Reclaimer::default(),
             deferred: Deferred::default(),

@@ -79,13 +79,13 @@ impl Allocator<'_, '_> {
         } else {
             operands.for_each(|value| self.expect(&self.contents, self.source(value), value));
         }
-        if is_call || matches!(instruction.op, Op::Enter | Op::Poll | Op::HeapCheck) {
-            self.check_safe_point(instruction.op == Op::HeapCheck);
+        if is_call || matches!(instruction.op, Op::Enter | Op::Poll) {
+            self.check_safe_point(!is_call);
         }
     }
 
     /// The collector must see only terms, and leaves stale each copy that it does not see.
-    fn check_safe_point(&mut self, keeps_floats: bool) {
+    pub fn check_safe_point(&mut self, keeps_floats: bool) {
         let point = self.safe_point();
         assert_eq!(point.frame, self.contents.frame);
         let slots =

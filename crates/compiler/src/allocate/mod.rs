@@ -4,6 +4,7 @@
 //! The frame's size is part of that state, so a path that makes no call and spills nothing has no frame.
 
 mod check;
+mod loops;
 mod moves;
 
 pub use moves::{Place, Source, Step};
@@ -58,6 +59,9 @@ pub struct Allocator<'a, 'm> {
     /// Whether the stack is known to have room for this frame and a call.
     checked: bool,
     entries: Vec<Option<Entry>>,
+    /// The edges into each block, and the register in which one of them needs a value. Only if there are loops.
+    incoming: Vec<SmallVec<[EdgeId; 4]>>,
+    wanted: Vec<Option<u8>>,
     /// What must be emitted before the instruction that was last prepared.
     pub steps: Vec<Step>,
     /// Only in debug builds.
@@ -84,7 +88,10 @@ impl<'a, 'm> Allocator<'a, 'm> {
             })
             .collect();
         entries[first.0 as usize] = Some(Entry { live_in: Vec::new(), parameters, frame: 0 });
+        let has_loops = function.blocks.iter().any(|block| block.is_loop);
         Allocator {
+            incoming: if has_loops { function.incoming() } else { Vec::new() },
+            wanted: vec![None; if has_loops { function.values.len() } else { 0 }],
             function,
             liveness,
             locations: vec![Location::default(); function.values.len()],
@@ -104,9 +111,8 @@ impl<'a, 'm> Allocator<'a, 'm> {
         self.slots.len() as u16
     }
 
-    /// Starts on `block`, unless no edge has reached it yet.
-    pub fn enter(&mut self, block: BlockId) -> bool {
-        let Some(entry) = self.entries[block.0 as usize].take() else { return false };
+    pub fn enter(&mut self, block: BlockId) {
+        let entry = self.entries[block.0 as usize].take().expect("a block follows one that leads to it");
         for value in self.live_values() {
             self.release(value);
         }
@@ -122,7 +128,6 @@ impl<'a, 'm> Allocator<'a, 'm> {
             self.check_entry(block, &entry);
         }
         self.entries[block.0 as usize] = Some(entry);
-        true
     }
 
     /// Each value once for each place that it is in.
@@ -176,10 +181,14 @@ impl<'a, 'm> Allocator<'a, 'm> {
         if self.function.is_float(value) { FLOAT } else { GENERAL }
     }
 
+    fn hint(&self, value: Value) -> Option<u8> {
+        self.wanted.get(value.0 as usize).copied().flatten().or(self.liveness.hint(value))
+    }
+
     /// The hinted register, or else the last, because calls want the first.
     fn choose(&self, value: Value, available: u32) -> Option<u8> {
         let available = available & self.class(value);
-        let hint = self.liveness.hint(value).filter(|hint| available & 1 << hint != 0);
+        let hint = self.hint(value).filter(|hint| available & 1 << hint != 0);
         hint.or(available.checked_ilog2().map(|register| register as u8))
     }
 
@@ -268,7 +277,7 @@ impl<'a, 'm> Allocator<'a, 'm> {
         let result = instruction.result.filter(|&result| self.liveness.is_used(result))?;
         let dying = deaths.iter().fold(0, |mask, &value| mask | register_of(self, value));
         let available = !self.occupied | dying;
-        let hinted = self.liveness.hint(result).is_some_and(|hint| available & 1 << hint != 0);
+        let hinted = self.hint(result).is_some_and(|hint| available & 1 << hint != 0);
         let reused =
             operands.first().filter(|_| !hinted).map_or(0, |first| register_of(self, first.value) & dying);
         let register = self.choose(result, reused).or_else(|| self.choose(result, available));
@@ -352,7 +361,15 @@ impl<'a, 'm> Allocator<'a, 'm> {
             let location = this.location(value);
             Location { register: location.register.filter(|_| !raised), ..location }
         };
-        let entry = self.entries[target.0 as usize].take().unwrap_or_else(|| self.first_entry(edge, here));
+        let entry = self.entries[target.0 as usize].take().unwrap_or_else(|| {
+            let entry = self.first_entry(edge, here);
+            for &other in self.incoming.get(target.0 as usize).into_iter().flatten() {
+                for ((_, argument), location) in self.function.bindings(other).zip(&entry.parameters) {
+                    self.wanted[argument.0 as usize] = location.register;
+                }
+            }
+            entry
+        });
         let live_in = self.liveness.live_in(target).iter().copied().zip(&entry.live_in);
         let arguments = self.function.bindings(edge).map(|(_, argument)| argument).zip(&entry.parameters);
         let mut moves = Moves::new();

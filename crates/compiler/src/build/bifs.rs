@@ -1,9 +1,10 @@
 //! BIFs that have an inline form. The BIF itself is the slow path, so errors come from one place.
 
 use super::{Builder, Typed};
-use crate::ir::{Arithmetic, Comparison, Exit, Inline, Op, Test};
-use crate::{BifName, Environment, Helper, Native, ranges};
-use purlin_beam::{Kinds, Type};
+use crate::ir::{Arithmetic, Comparison, Inline, Op, Test};
+use crate::{BifName, Environment, Native, ranges};
+use purlin_beam::{Kinds, Operand, Type};
+use purlin_term::layout::{SIZE_SHIFT, TAG_CONS, TAG_TUPLE};
 
 fn arithmetic_of(name: &str) -> Option<Arithmetic> {
     Some(match name {
@@ -80,8 +81,8 @@ fn inline_of(name: &str, arity: usize) -> Option<(Inline, Type)> {
 }
 
 impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
-    /// Goes to `label` on failure, or raises if that is zero.
-    pub(super) fn bif(&mut self, bif: BifName, arguments: &[Typed], label: u32) -> Typed {
+    /// Goes to `label` on failure, or raises if that is zero. The result is meant for `target`.
+    pub(super) fn bif(&mut self, bif: BifName, arguments: &[Typed], label: u32, target: Operand) -> Typed {
         let name = if bif.name.0 == "erlang" { bif.name.1 } else { "" };
         let (op, ty) = match (name, arguments) {
             ("self", []) => return self.pure(Op::OwnPid, &[], ranges::of_kinds(Kinds::PID)),
@@ -90,15 +91,16 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             }
             (_, &[a, b]) if let Some((comparison, swapped)) = comparison_of(name) => {
                 let (a, b) = if swapped { (b, a) } else { (a, b) };
-                return self.boolean(|this, exit| this.compare(comparison, a, b, exit));
+                return self.boolean(target, |this, exit| this.compare_as_seen(comparison, a, b, exit));
             }
             (_, &[value]) if let Some(test) = test_of(name) => {
-                return self.boolean(|this, exit| this.test(test, value, exit));
+                return self.boolean(target, |this, exit| _ = this.test(test, value, exit));
             }
             ("is_function", &[fun, arity]) if let Some(arity) = self.constant_arity(arity) => {
-                return self.boolean(|this, exit| this.test(Test::FunctionOf(arity), fun, exit));
+                return self.boolean(target, |this, exit| _ = this.test(Test::FunctionOf(arity), fun, exit));
             }
-            _ if let Some(result) = self.map_bif(bif, arguments, label) => return result,
+            _ if let Some(result) = self.map_bif(bif, arguments, label, target) => return result,
+            _ if let Some(part) = self.known_part(name, arguments) => return part,
             ("map_get", _) => (Op::MapGet { key_first: true }, Type::ANY),
             _ if *bif.name == ("maps", "get") => (Op::MapGet { key_first: true }, Type::ANY),
             ("length" | "size", _) => (Op::Native, ranges::SIZE),
@@ -109,19 +111,24 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.compute(op, arguments, exit, Some(Native::Bif(bif)), ty)
     }
 
-    pub(super) fn map_get(&mut self, map: Typed, key: Typed, exit: Exit) -> Typed {
-        let map = Typed { ty: ranges::of_kinds(Kinds::MAP), ..map };
-        let slow = Some(Native::Helper(Helper::MapGet));
-        self.compute(Op::MapGet { key_first: false }, &[map, key], exit, slow, Type::ANY)
-    }
-
-    fn arithmetic(&mut self, op: Arithmetic, bif: BifName, a: Typed, b: Typed, label: u32) -> Typed {
-        let ty = ranges::of_arithmetic(op, a.ty, b.ty);
-        let small = [a.ty, b.ty, ty].into_iter().all(|ty| ranges::small_bounds(ty).is_some());
-        let cannot_fail = small || matches!(op, Arithmetic::Min | Arithmetic::Max);
-        let exit = if cannot_fail { Exit::None } else { self.failure(label) };
-        let integers = a.ty.kinds.intersects(Kinds::INTEGER) && b.ty.kinds.intersects(Kinds::INTEGER);
-        let op = if integers { Op::Arithmetic(op) } else { Op::Native };
-        self.compute(op, &[a, b], exit, Some(Native::Bif(bif)), ty)
+    /// What a BIF reads of an object whose shape is known.
+    fn known_part(&mut self, name: &str, arguments: &[Typed]) -> Option<Typed> {
+        let &object = arguments.last().filter(|_| self.is_optimising())?;
+        let mut arity = || {
+            let header = self.known_word(object, TAG_TUPLE, 0).filter(|_| object.ty.kinds == Kinds::TUPLE)?;
+            Some(self.function.constant(header.value)? >> SIZE_SHIFT)
+        };
+        match (name, arguments) {
+            ("hd" | "tl", _) if object.ty.kinds == Kinds::CONS => {
+                Some(self.load(object, TAG_CONS, (name == "tl").into()))
+            }
+            ("tuple_size", _) => arity().map(|arity| self.number(arity as usize)),
+            ("element", &[index, _]) => {
+                let arity = arity()?;
+                let index = self.term_of(index)?.decode().ok().filter(|index| (1..=arity).contains(index))?;
+                Some(self.load(object, TAG_TUPLE, index))
+            }
+            _ => None,
+        }
     }
 }

@@ -5,7 +5,7 @@ use crate::ir::{Field, Op, Piece};
 use crate::{Environment, Helper, MAX_ARGUMENTS, NATIVE_REGISTERS, Native, ranges};
 use purlin_beam::Operand::{Label as To, List, Unsigned};
 use purlin_beam::{Instruction, Kinds, Opcode, Operand};
-use purlin_term::layout::{MAX_HEAP_BITS, field};
+use purlin_term::layout::MAX_HEAP_BITS;
 use purlin_term::segment::{Segment, SegmentKind, Size};
 
 /// Longer runs of segments are left to the helper, so that code stays small.
@@ -180,8 +180,6 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         if !(1..=MOST_PIECES).contains(&pieces.len()) || 8 * fixed > MAX_HEAP_BITS {
             return None;
         }
-        // The last piece may write a word past the end.
-        self.reserve(field::HEAP_BYTES + MAX_HEAP_BITS / 64 + 1);
         let op = Op::Build { first: self.function.pieces.len() as u32, count: pieces.len() as u16, append };
         self.function.pieces.extend(pieces);
         Some(op)

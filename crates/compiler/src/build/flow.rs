@@ -7,59 +7,85 @@ use purlin_beam::{Operand, Type};
 use purlin_term::layout::NONE;
 use smallvec::SmallVec;
 
-const FLOATS: usize = 2;
+pub const FLOATS: usize = 2;
+/// The first and the last cell of a list whose tail is what the function returns.
+pub const DESTINATION: usize = 3;
+
+/// A bank, and a register's number in it.
+pub type Place = (usize, usize);
 
 #[derive(Clone, Default)]
 pub struct State {
-    /// The x, y and float registers.
-    banks: [SmallVec<[Value; 8]>; 3],
-    /// Words that may be allocated before the next heap check.
-    pub room: usize,
+    /// The x, y and float registers, and the `DESTINATION`.
+    pub banks: [SmallVec<[Value; 6]>; 4],
+    /// The newest node of `Facts`, and the first since a call.
+    pub facts: u32,
+    pub last_call: u32,
+    /// Whether the code is known not to be stale.
+    pub is_valid: bool,
+    pub is_receiving: bool,
     /// On the edge that a guard BIF takes when it fails. The Erlang compiler may know that it cannot, and
     /// then reads registers at the label that this edge leaves unset.
     pub may_be_impossible: bool,
 }
 
-/// The edges that have reached each label's block.
+/// An edge whose block has not begun.
+#[derive(Clone)]
+pub struct Arrival {
+    pub edge: EdgeId,
+    pub state: State,
+    pub weight: f32,
+}
+
+/// The edges that have reached the block of each of a frame's labels.
 #[derive(Default)]
 pub struct Arrivals {
-    waiting: Vec<Vec<(EdgeId, State)>>,
+    first_block: u32,
+    waiting: Vec<Vec<Arrival>>,
     /// For a loop that has begun: the register that each parameter stands for.
-    loop_registers: Vec<Option<Vec<(usize, usize)>>>,
+    loop_registers: Vec<(usize, Vec<Place>)>,
     begun: Vec<bool>,
-    /// Where an edge goes that arrives too late, which only nonsense code has.
-    trap: Option<BlockId>,
     /// One value for each handler's label, so that it survives merges.
     handlers: Vec<(u32, Value)>,
 }
 
-impl State {
-    fn place(register: Operand) -> (usize, usize) {
-        match register {
-            Operand::Y(number, _) => (1, number.into()),
-            Operand::Fr(number) => (FLOATS, number.into()),
-            Operand::X(number, _) => (0, number.into()),
-            _ => (0, 0),
-        }
+pub fn place_of(register: Operand) -> Option<Place> {
+    match register {
+        Operand::X(number, _) => Some((0, number.into())),
+        Operand::Y(number, _) => Some((1, number.into())),
+        Operand::Fr(number) => Some((FLOATS, number.into())),
+        _ => None,
     }
+}
 
-    fn at(&self, (bank, number): (usize, usize)) -> Value {
+impl State {
+    pub fn at(&self, (bank, number): Place) -> Value {
         self.banks[bank].get(number).copied().unwrap_or(UNSET)
     }
 
     pub fn get(&self, register: Operand) -> Value {
-        self.at(State::place(register))
+        self.at(place_of(register).unwrap_or_default())
     }
 
-    pub fn set(&mut self, register: Operand, value: Value) {
-        let (bank, number) = State::place(register);
+    pub fn put(&mut self, (bank, number): Place, value: Value) {
         if self.banks[bank].len() <= number {
             self.banks[bank].resize(number + 1, UNSET);
         }
         self.banks[bank][number] = value;
     }
 
-    pub fn frame(&mut self) -> &mut SmallVec<[Value; 8]> {
+    pub fn set(&mut self, register: Operand, value: Value) {
+        self.put(place_of(register).unwrap_or_default(), value);
+    }
+
+    pub fn registers(&self) -> impl Iterator<Item = (Place, Value)> {
+        let banks = self.banks.iter().enumerate();
+        banks.flat_map(|(bank, values)| {
+            values.iter().enumerate().map(move |(number, &value)| ((bank, number), value))
+        })
+    }
+
+    pub fn frame(&mut self) -> &mut SmallVec<[Value; 6]> {
         &mut self.banks[1]
     }
 
@@ -67,37 +93,52 @@ impl State {
     pub fn after_call(&mut self, live: usize) {
         self.banks[0].truncate(live);
         self.banks[FLOATS].clear();
-        self.room = 0;
+    }
+
+    /// These registers, with what is known in the state of another frame.
+    pub fn knowing(&self, other: &State) -> State {
+        State { banks: self.banks.clone(), may_be_impossible: false, ..*other }
     }
 }
 
 impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
-    /// Makes a block for each label, and the first block, which takes the arguments.
-    pub(super) fn begin(&mut self, labels: usize) {
-        self.function.blocks.resize_with(labels, Block::default);
-        self.arrivals.waiting.resize(labels, Vec::new());
-        self.arrivals.loop_registers.resize(labels, None);
-        self.arrivals.begun.resize(labels, false);
-        let arity = usize::from(self.function.arity);
+    pub(super) fn label_blocks(&mut self, labels: usize) -> Arrivals {
+        let first_block = self.function.blocks.len();
+        self.function.blocks.resize_with(first_block + labels, Block::default);
+        let (waiting, begun) = (vec![Vec::new(); labels], vec![false; labels]);
+        Arrivals { first_block: first_block as u32, waiting, begun, ..Arrivals::default() }
+    }
+
+    pub(super) fn first_block(&mut self) -> BlockId {
+        let first = self.new_block();
+        self.function.blocks[first.0 as usize].is_reached = true;
+        first
+    }
+
+    /// Starts the first block.
+    pub(super) fn take_arguments(&mut self) {
+        let lambda = self.module.lambdas.iter().find(|lambda| lambda.function == self.body.id.number);
+        (self.function.arity, self.function.free) = (self.body.arity, lambda.map_or(0, |lambda| lambda.free));
+        let arity = usize::from(self.body.arity);
         let in_registers = arity.min(ARGUMENT_REGISTERS);
         let parameters: Vec<_> =
             (0..in_registers).map(|_| self.define(Definition::Computed, Type::ANY).value).collect();
-        let first = self.new_block();
+        let first = self.first_block();
         self.start(first, &parameters);
         self.state.banks[0].extend(parameters);
         for number in in_registers..arity {
             let argument = self.pure(Op::Argument(number as u16), &[], Type::ANY);
             self.write(x(number as u64), argument);
         }
-        self.jump(self.entry_label);
     }
 
     pub(super) fn finish(mut self) -> Function<'m> {
-        if let Some(trap) = self.arrivals.trap {
+        if let Some(trap) = self.trap {
             self.start(trap, &[]);
             self.invalid();
         }
-        self.remove_constant_loop_parameters();
+        self.add_departures();
+        super::merging::remove_constant_loop_parameters(&mut self.function);
         self.function
     }
 
@@ -106,19 +147,22 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         BlockId(self.function.blocks.len() as u32 - 1)
     }
 
-    fn list(&mut self, values: &[Value]) -> std::ops::Range<u32> {
+    pub(super) fn list(&mut self, values: &[Value]) -> std::ops::Range<u32> {
         let start = self.function.lists.len() as u32;
         self.function.lists.extend(values);
         start..self.function.lists.len() as u32
     }
 
+    /// Starts the block, unless no edge leads there.
     pub(super) fn start(&mut self, id: BlockId, parameters: &[Value]) {
         let parameters = self.list(parameters);
         let block = &mut self.function.blocks[id.0 as usize];
-        block.parameters = parameters;
-        block.instructions.start = self.function.instructions.len() as u32;
-        self.function.order.push(id);
-        self.current = Some(id);
+        self.current = block.is_reached.then_some(id);
+        if block.is_reached {
+            (block.parameters, block.weight) = (parameters, self.weight);
+            block.instructions.start = self.function.instructions.len() as u32;
+            self.function.order.push(id);
+        }
     }
 
     pub(super) fn terminate(&mut self, op: Op, operands: &[Typed], exit: Exit) {
@@ -126,35 +170,53 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         if let Some(id) = self.current.take() {
             let block = &mut self.function.blocks[id.0 as usize];
             block.instructions.end = self.function.instructions.len() as u32;
-            block.is_cold = op == Op::Unreachable && block.instructions.len() <= 4;
+            block.is_cold |=
+                matches!(op, Op::Leave(_)) || op == Op::Unreachable && block.instructions.len() <= 4;
         }
     }
 
     pub(super) fn edge(&mut self, target: BlockId, arguments: &[Value]) -> EdgeId {
         let arguments = self.list(arguments);
-        self.function.edges.push(Edge { target, arguments });
+        self.function.edges.push(Edge { target, arguments, is_used: false });
         EdgeId(self.function.edges.len() as u32 - 1)
     }
 
     pub(super) fn edge_to(&mut self, label: u32) -> EdgeId {
-        self.edge_with(label, self.state.clone())
+        self.edge_with(self.frames.len() - 1, label, self.state.clone())
     }
 
-    fn edge_with(&mut self, label: u32, state: State) -> EdgeId {
-        let index = self.pieces.index(label);
-        let target = BlockId(index as u32);
-        if let Some(registers) = &self.arrivals.loop_registers[index] {
+    /// An edge to a label of the frame at `depth`.
+    fn edge_with(&mut self, depth: usize, label: u32, state: State) -> EdgeId {
+        let (index, arrivals) = (self.frames[depth].body.pieces.index(label), &self.frames[depth].arrivals);
+        let target = BlockId(arrivals.first_block + index as u32);
+        if let Some((_, registers)) = arrivals.loop_registers.iter().find(|(known, _)| *known == index) {
             let arguments: SmallVec<[Value; 8]> = registers.iter().map(|&place| state.at(place)).collect();
             return self.edge(target, &arguments);
         }
-        if self.arrivals.begun[index] {
-            let trap = self.arrivals.trap.unwrap_or_else(|| self.new_block());
-            self.arrivals.trap = Some(trap);
+        if arrivals.begun[index] {
+            let trap = self.trap.unwrap_or_else(|| self.new_block());
+            self.trap = Some(trap);
             return self.edge(trap, &[]);
         }
         let edge = self.edge(target, &[]);
-        self.arrivals.waiting[index].push((edge, state));
+        self.frames[depth].arrivals.waiting[index].push(Arrival { edge, state, weight: self.weight });
         edge
+    }
+
+    /// Ends the block with an edge whose target `gather` decides, unless control cannot get here.
+    pub(super) fn suspend(&mut self, state: State) -> Option<Arrival> {
+        self.current?;
+        let edge = self.edge(BlockId(u32::MAX), &[]);
+        self.terminate(Op::Jump, &[], Exit::Edge(edge));
+        Some(Arrival { edge, state, weight: self.weight })
+    }
+
+    /// Starts a new block that these edges lead to.
+    pub(super) fn gather(&mut self, arrivals: Vec<Arrival>, merges_objects: bool) {
+        let block = self.new_block();
+        arrivals.iter().for_each(|arrival| self.function.edges[arrival.edge.0 as usize].target = block);
+        self.function.blocks[block.0 as usize].is_reached = !arrivals.is_empty();
+        self.merge(block, arrivals, false, merges_objects);
     }
 
     pub(super) fn jump(&mut self, label: u32) {
@@ -172,27 +234,37 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         if label != 0 {
             return Exit::Edge(self.edge_to(label));
         }
-        let frame = if self.pieces.has_handlers { &self.state.banks[1][..] } else { &[] };
-        let handler = frame.iter().find_map(|&value| match self.function.value(value).definition {
-            Definition::Handler { label, is_catch } => Some((label, is_catch)),
-            _ => None,
-        });
-        Exit::Raise(handler.map(|(label, is_catch)| {
-            let mut state = self.state.clone();
+        let is_catch_in = |(depth, frame): (usize, &super::Frame)| {
+            let state = match self.frames.get(depth + 1) {
+                _ if !frame.body.pieces.has_handlers => return None,
+                Some(callee) if callee.is_tail => return None,
+                Some(_) => &frame.waiting.state,
+                None => &self.state,
+            };
+            state.banks[1].iter().find_map(|&value| match self.function.value(value).definition {
+                Definition::Handler { label, is_catch } => {
+                    Some((depth, label, is_catch, state.knowing(&self.state)))
+                }
+                _ => None,
+            })
+        };
+        let handler = self.frames.iter().enumerate().rev().find_map(is_catch_in);
+        Exit::Raise(handler.map(|(depth, label, is_catch, mut state)| {
             state.after_call(0);
+            (state.last_call, state.is_valid, state.is_receiving) = (self.facts.next_node(), false, false);
             if is_catch {
                 state.set(x(0), self.raw(NONE).value);
             }
-            self.edge_with(label, state)
+            self.edge_with(depth, label, state)
         }))
     }
 
     pub(super) fn handler(&mut self, label: u32, is_catch: bool) -> Typed {
-        if let Some(&(_, value)) = self.arrivals.handlers.iter().find(|(known, _)| *known == label) {
+        if let Some(&(_, value)) = self.frame().arrivals.handlers.iter().find(|(known, _)| *known == label) {
             return self.typed(value);
         }
         let handler = self.define(Definition::Handler { label, is_catch }, Type::ANY);
-        self.arrivals.handlers.push((label, handler.value));
+        self.frame_mut().arrivals.handlers.push((label, handler.value));
         handler
     }
 
@@ -202,11 +274,11 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         test: impl FnOnce(&mut Self, Exit) -> T,
         otherwise: impl FnOnce(&mut Self),
     ) -> T {
-        let (failed, passed) = (self.new_block(), self.new_block());
+        let (failed, passed, before) = (self.new_block(), self.new_block(), self.state.clone());
         let exit = Exit::Edge(self.edge(failed, &[]));
         let result = test(self, exit);
         self.jump_to(passed, &[]);
-        let state = self.state.clone();
+        let state = std::mem::replace(&mut self.state, before);
         self.start(failed, &[]);
         otherwise(self);
         self.state = state;
@@ -216,136 +288,89 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
 
     /// Runs `part` with an exit that leads to its end. It must leave the registers as they are.
     pub(super) fn skippable(&mut self, part: impl FnOnce(&mut Self, Exit)) {
-        let end = self.new_block();
+        let (end, facts) = (self.new_block(), self.state.facts);
         let exit = Exit::Edge(self.edge(end, &[]));
         part(self, exit);
         self.jump_to(end, &[]);
+        self.state.facts = facts;
         self.start(end, &[]);
     }
 
     /// `true` if `test` does not take its exit, else `false`.
-    pub(super) fn boolean(&mut self, test: impl FnOnce(&mut Self, Exit)) -> Typed {
+    pub(super) fn boolean(&mut self, target: Operand, test: impl FnOnce(&mut Self, Exit)) -> Typed {
         let [no, yes] = [false, true].map(|value| self.constant(value));
-        self.value_or(no, |this, exit| {
+        self.value_or(target, no, |this, exit| {
             test(this, exit);
             yes
         })
     }
 
-    /// What `compute` returns, or `otherwise` if it takes its exit, which must come before it allocates.
+    /// What `compute` returns, or `otherwise` if it takes its exit. The optimiser keeps the two apart, as the
+    /// returns of an inlined call, if the register `target` is then tested or returned.
     pub(super) fn value_or(
         &mut self,
+        target: Operand,
         otherwise: Typed,
         compute: impl FnOnce(&mut Self, Exit) -> Typed,
     ) -> Typed {
-        let (join, room) = (self.new_block(), self.state.room);
-        let exit = Exit::Edge(self.edge(join, &[otherwise.value]));
-        let computed = compute(self, exit);
-        self.state.room = self.state.room.min(room);
+        let (join, before) = (self.new_block(), self.state.clone());
+        let edge = self.edge(join, &[otherwise.value]);
+        let computed = compute(self, Exit::Edge(edge));
+        if !self.function.edge(edge).is_used {
+            return computed;
+        }
+        if self.is_optimising()
+            && matches!(target, Operand::X(0, _))
+            && !self.code.instructions[self.at].opcode.is_terminator()
+            && !self.pieces.is_test(self.code, self.at)
+        {
+            let mut states = [self.state.clone(), before];
+            states
+                .iter_mut()
+                .zip([computed, otherwise])
+                .for_each(|(state, value)| state.set(target, value.value));
+            let [passed, state] = states;
+            self.function.edges[edge.0 as usize].arguments = 0..0;
+            self.returned = self
+                .suspend(passed)
+                .into_iter()
+                .chain([Arrival { edge, state, weight: self.weight }])
+                .collect();
+            self.returns_to = self.at + 1;
+            return computed;
+        }
         self.jump_to(join, &[computed.value]);
+        (self.state.facts, self.state.is_valid) = (before.facts, self.state.is_valid && before.is_valid);
         let result = self.define(Definition::Computed, ranges::join(computed.ty, otherwise.ty));
         self.start(join, &[result.value]);
         result
     }
 
-    /// Starts the block of `label`, with a parameter for each register that differs between its edges.
-    /// Returns false if no edge leads there.
+    /// Starts the block of `label`. Returns false if no edge leads there.
     pub(super) fn enter(&mut self, label: u32) -> bool {
-        let (index, is_loop) = (self.pieces.index(label), self.pieces.get(label).is_loop);
-        self.arrivals.begun[index] = true;
-        let mut arrivals = std::mem::take(&mut self.arrivals.waiting[index]);
-        if !is_loop && arrivals.len() == 1 {
-            self.state = arrivals.swap_remove(0).1;
-            self.state.may_be_impossible = false;
-            self.start(BlockId(index as u32), &[]);
-            return true;
-        }
-        let certain = arrivals.iter().find(|(_, state)| !state.may_be_impossible);
-        let Some((_, model)) = certain.or(arrivals.last()) else { return false };
-        let mut state = State { may_be_impossible: false, ..model.clone() };
-        state.room = arrivals.iter().map(|(_, state)| state.room).min().unwrap_or(0);
-        if is_loop {
-            state.after_call(usize::MAX);
-        }
-        let (mut places, mut parameters) = (Vec::new(), Vec::new());
-        for bank in 0..state.banks.len() {
-            for number in 0..state.banks[bank].len() {
-                let place = (bank, number);
-                let first = state.at(place);
-                let mut values = arrivals.iter().map(|(_, state)| state.at(place));
-                let is_handler = matches!(self.function.value(first).definition, Definition::Handler { .. });
-                let is_excused = |state: &State| state.may_be_impossible && bank != FLOATS && !is_handler;
-                if first == UNSET
-                    || arrivals.iter().any(|(_, state)| state.at(place) == UNSET && !is_excused(state))
-                {
-                    state.banks[bank][number] = UNSET;
-                } else if is_loop && !is_handler || values.clone().any(|value| value != first) {
-                    let first = values.next().map_or(Type::ANY, |value| self.typed(value).ty);
-                    let joined = values.fold(first, |ty, value| ranges::join(ty, self.typed(value).ty));
-                    let definition = if bank == FLOATS { Definition::Float } else { Definition::Computed };
-                    let parameter = self.define(definition, if is_loop { Type::ANY } else { joined }).value;
-                    state.banks[bank][number] = parameter;
-                    places.push(place);
-                    parameters.push(parameter);
-                }
+        let (index, piece) = (self.pieces.index(label), self.pieces.get(label));
+        let frame = &mut self.frame_mut().arrivals;
+        frame.begun[index] = true;
+        let (block, mut arrivals) =
+            (BlockId(frame.first_block + index as u32), std::mem::take(&mut frame.waiting[index]));
+        arrivals.retain(|arrival| self.function.edge(arrival.edge).is_used);
+        if self.is_optimising() && arrivals.len() > 1 {
+            let live = self.body.live_registers();
+            for Arrival { state, .. } in &mut arrivals {
+                let dead: SmallVec<[Place; 8]> = state
+                    .registers()
+                    .map(|(place, _)| place)
+                    .filter(|&place| !live.has(self.at, place))
+                    .collect();
+                dead.into_iter().for_each(|place| state.put(place, UNSET));
             }
         }
-        for (edge, state) in &arrivals {
-            let arguments: SmallVec<[Value; 8]> = places.iter().map(|&place| state.at(place)).collect();
-            self.function.edges[edge.0 as usize].arguments = self.list(&arguments);
+        // What a handler is given lies where a collection does not see it.
+        let merges_objects = !self.pieces.has_handlers;
+        let places = self.merge(block, arrivals, piece.is_loop, merges_objects);
+        if piece.is_loop && self.current.is_some() {
+            self.frame_mut().arrivals.loop_registers.push((index, places));
         }
-        self.function.blocks[index].is_loop = is_loop;
-        self.arrivals.loop_registers[index] = is_loop.then_some(places);
-        self.state = state;
-        self.start(BlockId(index as u32), &parameters);
-        true
-    }
-
-    /// A receive loop changes none of its registers, so it needs no parameters: each is replaced by the
-    /// one value that it can have. BEAM's register for a timeout is unset after the first wait.
-    fn remove_constant_loop_parameters(&mut self) {
-        let function = &mut self.function;
-        let loops: Vec<_> =
-            function.order.iter().skip(2).filter(|&&id| function.block(id).is_loop).copied().collect();
-        if loops.is_empty() {
-            return;
-        }
-        let mut replacements: Vec<_> = (0..function.values.len() as u32).map(Value).collect();
-        let mut incoming = vec![Vec::new(); function.blocks.len()];
-        for (id, edge) in (0..).map(EdgeId).zip(&function.edges) {
-            if function.block(edge.target).is_loop {
-                incoming[edge.target.0 as usize].push(id);
-            }
-        }
-        for block in loops {
-            let edges = &incoming[block.0 as usize];
-            let mut kept = 0;
-            for at in 0..function.block(block).parameters.len() {
-                let slot = |range: &std::ops::Range<u32>, at| range.start as usize + at;
-                let parameter = function.parameters(block)[at];
-                let mut arguments = edges
-                    .iter()
-                    .map(|&edge| {
-                        replacements[function.lists[slot(&function.edge(edge).arguments, at)].0 as usize]
-                    })
-                    .filter(|&argument| argument != parameter && argument != UNSET);
-                let first = arguments.next().unwrap_or(UNSET);
-                if arguments.all(|argument| argument == first) {
-                    replacements[parameter.0 as usize] = first;
-                } else {
-                    let arguments = edges.iter().map(|edge| &function.edges[edge.0 as usize].arguments);
-                    for range in arguments.chain([&function.blocks[block.0 as usize].parameters]) {
-                        function.lists[slot(range, kept)] = function.lists[slot(range, at)];
-                    }
-                    kept += 1;
-                }
-            }
-            let parameters = &mut function.blocks[block.0 as usize].parameters;
-            parameters.end = parameters.start + kept as u32;
-        }
-        let uses = function.operands.iter_mut().map(|operand| &mut operand.value);
-        for value in function.lists.iter_mut().chain(uses) {
-            *value = replacements[value.0 as usize];
-        }
+        self.current.is_some()
     }
 }

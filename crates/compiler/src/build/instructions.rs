@@ -1,15 +1,16 @@
 //! What each BEAM instruction means.
 
+use super::knowledge::Fact;
+use super::numbers::FLOAT;
 use super::{Builder, Operands, Typed, UNSET, offset, x};
-use crate::ir::{Comparison, Exit, FloatOp, Op, Test};
+use crate::ir::{Comparison, EdgeId, Exit, FloatOp, Op, Test};
 use crate::{Environment, Helper, Native, ranges};
 use purlin_beam::Operand::{Fr, Label as To, List, Unsigned};
 use purlin_beam::{Instruction, Kinds, Opcode, Operand, Type};
-use purlin_term::layout::{HEAP_SLACK, Kind, TAG_BOXED, TAG_CONS, TAG_TUPLE, fun_header};
+use purlin_term::layout::{HEAP_SLACK, Kind, SIZE_SHIFT, TAG_BOXED, TAG_CONS, TAG_TUPLE, fun_header};
 use purlin_term::{Atom, Term, atom};
 
 const TUPLE: Type = ranges::of_kinds(Kinds::TUPLE);
-const FLOAT: Type = ranges::of_kinds(Kinds::FLOAT);
 
 fn test_of(opcode: Opcode) -> Option<Test> {
     Some(match opcode {
@@ -60,7 +61,6 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     pub(super) fn translate(&mut self, instructions: &[Instruction]) -> usize {
         let Instruction { opcode, operands } = instructions[0];
         let operands = self.code.operands(operands);
-        self.returns_next = matches!(instructions, [_, a, b, ..] if (a.opcode, b.opcode) == (Opcode::Deallocate, Opcode::Return));
         let known = self.data(opcode, operands)
             || self.branch(opcode, operands)
             || self.call(opcode, operands)
@@ -83,14 +83,14 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         use Opcode::*;
         match (opcode, operands) {
             (Move, &[source, target]) => {
-                let value = self.read(source);
+                let value = self.fetch(source);
                 self.write(target, value);
             }
             (Line, &[Unsigned(line)]) | (DebugLine, &[_, Unsigned(line), ..]) => self.line = line as u32,
             (ExecutableLine, &[_, Unsigned(index)]) => self.count(Some(index as u32)),
             (TestHeap | OnLoad | NifStart, _) => {}
             (Swap, &[a, b]) => {
-                let values = (self.read(a), self.read(b));
+                let values = (self.fetch(a), self.fetch(b));
                 self.write(a, values.1);
                 self.write(b, values.0);
             }
@@ -123,8 +123,11 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 self.write(target, value);
             }
             (SetTupleElement, &[value, tuple, Unsigned(index)]) => {
-                let operands = self.read_all(&[tuple, value]);
+                // Nothing may be allocated here, or the tuple could grow old.
+                let operands = [self.fetch(tuple), self.fetch(value)];
                 self.emit(Op::Store(offset(TAG_TUPLE, 1 + index)), &operands, Exit::None, None);
+                self.state.last_call = self.facts.next_node();
+                self.learn(operands[0], Fact::Holds(offset(TAG_TUPLE, 1 + index), operands[1].value));
             }
             (PutList, &[head, tail, target]) => {
                 let words = self.read_all(&[head, tail]);
@@ -145,7 +148,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             (MakeFun3, &[Unsigned(number), target, List(environment)]) => {
                 let lambda = &self.module.lambdas[number as usize];
                 let arity = self.module.functions[lambda.function as usize].arity - lambda.free;
-                let callee = self.environment.lambda(number as u32);
+                let callee = self.environment.lambda(self.body.id, number as u32);
                 let mut words = self.read_all(self.code.operands(environment));
                 let front = [fun_header(arity, words.len()), callee as u64].map(|word| self.raw(word));
                 words.insert_from_slice(0, &front);
@@ -189,12 +192,39 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             }
             return self.tuple(&elements);
         }
-        let mut operands = Operands::from_slice(&[tuple]);
-        for (index, value) in updates {
-            operands.extend([self.number(index), self.read(value)]);
+        let updates: Vec<_> = updates.map(|(index, value)| (index, self.read(value))).collect();
+        let header = self.raw(Kind::Tuple.header(arity as usize));
+        self.updated(tuple, TAG_TUPLE, header, &updates, unshared)
+    }
+
+    /// A copy of the object, which has this tag and header, with new values for some of its words.
+    pub(super) fn updated(
+        &mut self,
+        object: Typed,
+        tag: u64,
+        header: Typed,
+        updates: &[(usize, Typed)],
+        unshared: bool,
+    ) -> Typed {
+        let size = self.function.constant(header.value).unwrap_or(0) >> SIZE_SHIFT;
+        let ty = ranges::of_kinds(if tag == TAG_TUPLE { Kinds::TUPLE } else { Kinds::MAP });
+        if matches!(self.function.made_by(object.value), Some((Op::Allocate(_), words)) if words.len() as u64 == 1 + size)
+        {
+            let mut words: Operands = (0..=size).map(|word| self.load(object, tag, word)).collect();
+            updates.iter().for_each(|&(word, value)| words[word] = value);
+            return self.allocate(tag, &words, ty);
         }
-        self.reserve(1 + arity as usize);
-        self.pure(Op::UpdateRecord { arity: arity as u16, unshared }, &operands, TUPLE)
+        let mut operands = Operands::from_slice(&[object]);
+        for &(word, value) in updates {
+            operands.extend([self.number(word), value]);
+        }
+        let first = self.known_word(object, tag, 1);
+        let copy = self.pure(Op::Update { tag: tag as u8, size: size as u16, unshared }, &operands, ty);
+        let first = first.filter(|_| updates.iter().all(|&(word, _)| word != 1)).map(|first| (1, first));
+        for (word, value) in [(0, header)].into_iter().chain(first).chain(updates.iter().copied()) {
+            self.learn(copy, Fact::Holds(offset(tag, word as u64), value.value));
+        }
+        copy
     }
 
     fn branch(&mut self, opcode: Opcode, operands: &[Operand]) -> bool {
@@ -207,23 +237,25 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 for case in self.code.operands(cases).as_chunks::<2>().0 {
                     let (constant, To(label)) = (self.read(case[0]), case[1]) else { continue };
                     match self.term_of(constant).filter(|term| term.is_immediate()) {
-                        Some(term) => words.push((term.bits(), label)),
+                        Some(_) => words.push((constant, label)),
                         None => {
                             let exit = self.failure(label);
                             self.compare(Comparison::NotSame, value, constant, exit);
                         }
                     }
                 }
-                self.switch(value, words, default);
+                self.switch(value, false, words, default);
             }
             (SelectTupleArity, &[tuple, To(default), List(cases)]) => {
                 let tuple = self.read(tuple);
-                let header = self.load(tuple, TAG_TUPLE, 0);
                 let cases = self.code.operands(cases).as_chunks().0.iter().filter_map(|case| match *case {
-                    [Unsigned(arity), To(label)] => Some((Kind::Tuple.header(arity as usize), label)),
+                    [Unsigned(arity), To(label)] => {
+                        Some((self.raw(Kind::Tuple.header(arity as usize)), label))
+                    }
                     _ => None,
                 });
-                self.switch(header, cases.collect(), default);
+                let cases = cases.collect();
+                self.switch(tuple, true, cases, default);
             }
             (IsNil, &[To(label), value]) => {
                 self.guard(label, &[value, Operand::Nil], |this, operands, exit| {
@@ -231,19 +263,17 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 })
             }
             (TestArity, &[To(label), tuple, Unsigned(arity)]) => {
-                self.guard(label, &[tuple], |this, tuple, exit| {
-                    this.emit(Op::HasArity(arity as u32), tuple, exit, None)
-                })
+                self.guard(label, &[tuple], |this, tuple, exit| this.require_arity(tuple[0], arity, exit))
             }
             (IsTaggedTuple, &[To(label), tuple, Unsigned(arity), tag]) => {
                 self.guard(label, &[tuple, tag], |this, operands, exit| {
-                    this.is_record(operands[0], operands[1], arity as u32, exit)
+                    this.is_record(operands[0], operands[1], arity, exit)
                 });
             }
             (IsFunction2, &[To(label), fun, arity]) => {
                 self.guard(label, &[fun, arity], |this, operands, exit| {
                     match this.constant_arity(operands[1]) {
-                        Some(arity) => this.test(Test::FunctionOf(arity), operands[0], exit),
+                        Some(arity) => _ = this.test(Test::FunctionOf(arity), operands[0], exit),
                         None => {
                             this.emit(Op::Native, operands, exit, Some(Native::Helper(Helper::IsFunction)))
                         }
@@ -251,11 +281,11 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 })
             }
             (_, &[To(label), value]) if let Some(test) = test_of(opcode) => {
-                self.guard(label, &[value], |this, operands, exit| this.test(test, operands[0], exit));
+                self.guard(label, &[value], |this, operands, exit| _ = this.test(test, operands[0], exit));
             }
             (_, &[To(label), a, b]) if let Some(comparison) = comparison_of(opcode) => {
                 self.guard(label, &[a, b], |this, pair, exit| {
-                    this.compare(comparison, pair[0], pair[1], exit)
+                    this.compare_as_seen(comparison, pair[0], pair[1], exit)
                 });
             }
             _ => return false,
@@ -278,46 +308,6 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.term_of(arity)?.decode().ok()
     }
 
-    pub(super) fn test(&mut self, test: Test, value: Typed, exit: Exit) {
-        self.emit(Op::Is(test), &[value], exit, None);
-    }
-
-    pub(super) fn is_record(&mut self, tuple: Typed, tag: Typed, arity: u32, exit: Exit) {
-        if tuple.ty.kinds != Kinds::TUPLE {
-            self.test(Test::Tuple, tuple, exit);
-        }
-        self.emit(Op::HasArity(arity), &[tuple], exit, None);
-        self.emit(Op::HasTag, &[tuple, tag], exit, None);
-    }
-
-    pub(super) fn compare(&mut self, comparison: Comparison, a: Typed, b: Typed, exit: Exit) {
-        // `==` differs from `=:=` only where an integer can meet a float.
-        let plain = |operand: Typed| (Kinds::ATOM | Kinds::NIL | Kinds::BITSTRING).contains(operand.ty.kinds);
-        let exact = plain(a) || plain(b) || a.ty.kinds == Kinds::INTEGER && b.ty.kinds == Kinds::INTEGER;
-        let comparison = match comparison {
-            Comparison::Equal if exact => Comparison::Same,
-            Comparison::NotEqual if exact => Comparison::NotSame,
-            other => other,
-        };
-        let helper = match comparison {
-            Comparison::Same | Comparison::NotSame => Helper::Differ,
-            _ => Helper::Order,
-        };
-        self.emit(Op::Compare(comparison), &[a, b], exit, Some(Native::Helper(helper)));
-    }
-
-    fn switch(&mut self, value: Typed, mut cases: Vec<(u64, u32)>, default: u32) {
-        let first = self.function.cases.len();
-        cases.sort_by_key(|&(_, label)| label);
-        for group in cases.chunk_by(|a, b| a.1 == b.1) {
-            let edge = self.edge_to(group[0].1);
-            self.function.cases.extend(group.iter().map(|&(word, _)| (word as i64, edge)));
-        }
-        self.function.cases[first..].sort_by_key(|&(word, _)| word);
-        let exit = self.failure(default);
-        self.terminate(Op::Switch { first: first as u32, count: cases.len() as u32 }, &[value], exit);
-    }
-
     pub(super) fn tagged_error(&mut self, tag: Atom, value: Operand) {
         let operands = [self.constant(tag), self.read(value)];
         self.raise(Helper::TaggedError, &operands);
@@ -327,7 +317,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         use Opcode::*;
         match (opcode, operands) {
             (FuncInfo, _) => {
-                let arguments = self.arguments(self.function.arity.into());
+                let arguments = self.arguments(self.body.arity.into());
                 let operands = self.counted(&[], &arguments);
                 self.raise(Helper::FunctionClause, &operands);
             }
@@ -372,7 +362,12 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             return self.raise(Helper::Reraise, &[trace, reason]);
         };
         let class = self.load(trace, TAG_TUPLE, 1);
-        for (number, value) in (0..).zip([class, reason, trace]) {
+        self.enter_handler(handler, [class, reason, trace]);
+    }
+
+    /// Jumps to a handler with class, reason and raw stack trace.
+    pub(super) fn enter_handler(&mut self, handler: EdgeId, exception: [Typed; 3]) {
+        for (number, value) in (0..).zip(exception) {
             self.emit(Op::SetArgument(number), &[value], Exit::None, None);
         }
         self.terminate(Op::Jump, &[], Exit::Edge(handler));
@@ -392,9 +387,11 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 self.helper_as_call(Helper::Send, 2);
                 // A sender that has filled a connection's buffer waits here.
                 self.emit(Op::Poll, &[], Exit::None, None);
+                self.state.is_valid = false;
                 return true;
             }
             (LoopRec, &[To(label), target]) => {
+                self.state.is_receiving = true;
                 let (exit, slow) = (self.failure(label), Some(Native::Helper(Helper::PeekMessage)));
                 let message = self.compute(Op::PeekMessage, &[], exit, slow, Type::ANY);
                 self.write(target, message);
@@ -432,6 +429,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             (RecvMarkerClear, _) => Helper::ClearMarker,
             _ => return false,
         };
+        self.state.is_receiving &= !matches!(opcode, RemoveMessage | Timeout);
         let operands = self.read_all(operands);
         self.run_helper(helper, &operands, Type::ANY);
         true
@@ -442,18 +440,13 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         let (target, result) = match (opcode, operands) {
             (Fmove, &[source @ Fr(_), target @ Fr(_)]) => (target, self.read(source)),
             (Fmove | Fconv, &[source, target @ Fr(_)]) => {
-                let number = self.read(source);
-                let sure = number.ty.kinds == Kinds::FLOAT || ranges::small_bounds(number.ty).is_some();
-                let exit = if sure { Exit::None } else { self.failure(0) };
-                (
-                    target,
-                    self.compute(Op::Unbox, &[number], exit, Some(Native::Helper(Helper::ToFloat)), FLOAT),
-                )
+                let number = self.fetch(source);
+                let seen = self.watch(0, number);
+                (target, if seen.is_float() { self.expect_float(number) } else { self.unboxed(number) })
             }
             (Fmove, &[source, target]) => {
                 let float = self.read(source);
-                self.reserve(2);
-                (target, self.pure(Op::Box, &[float], FLOAT))
+                (target, self.boxed(float))
             }
             (Fnegate, &[_, source, target]) => {
                 let float = self.read(source);

@@ -37,7 +37,10 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             Unsigned(bits) => (bits & 4 != 0, bits & (2 | 16) != 0),
             Operand::Literal(number) => {
                 let has = |name| {
-                    self.environment.literal(number).elements().any(|flag| flag.atom_name() == Some(name))
+                    self.environment
+                        .literal(self.body.id.unit, number)
+                        .elements()
+                        .any(|flag| flag.atom_name() == Some(name))
                 };
                 (has("signed"), has("little") || has("native"))
             }
@@ -58,7 +61,6 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             }
             (BsStartMatch3, &[fail, source, _, target]) | (BsStartMatch4, &[fail, _, source, target]) => {
                 let source = self.read(source);
-                self.reserve(field::SLICE_WORDS);
                 let exit = self.failure(if let To(label) = fail { label } else { 0 });
                 (
                     target,
@@ -267,7 +269,6 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             Read::Integer => Helper::GetInteger,
             Read::Float => Helper::GetFloat,
             Read::Bits | Read::Nothing => {
-                self.reserve(field::SLICE_WORDS);
                 let exit = self.failure(cursor.label);
                 return self.compute(
                     Op::Take { unit: shape.unit },
@@ -283,7 +284,6 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     }
 
     fn rest(&mut self, context: Typed) -> Typed {
-        self.reserve(field::SLICE_WORDS);
         self.pure(Op::Rest, &[context], BITS)
     }
 

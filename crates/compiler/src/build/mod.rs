@@ -4,20 +4,39 @@ mod bifs;
 mod calls;
 mod construction;
 mod flow;
+mod frames;
+mod guesses;
+mod inlining;
 mod instructions;
+mod knowledge;
+mod loops;
 mod maps;
 mod matching;
+mod merging;
+mod numbers;
 mod order;
 mod records;
+mod registers;
+mod tests;
 
+use crate::departure::{Departure, Recipe};
 use crate::ir::*;
-use crate::{Environment, Helper, Native, ranges};
-use flow::{Arrivals, State};
+use crate::{Environment, Event, FunctionId, Helper, Mode, Native, Unit, escape, ranges};
+use flow::{Arrival, State};
+use frames::{Body, Frame};
+use hashbrown::HashMap;
+use knowledge::Facts;
+use loops::Lessons;
 use order::Pieces;
-use purlin_beam::{Code, Module, Operand, Type};
-use purlin_term::layout::HEAP_SLACK;
+use purlin_beam::{Code, Module, Opcode, Operand, Type};
 use purlin_term::{Heap, Term, atom};
 use smallvec::SmallVec;
+use typed_arena::Arena;
+
+/// Larger functions stay in the first tier.
+const MOST_OPTIMISED: usize = 4000;
+/// The last attempt to build a function makes no guess about its loops.
+const ATTEMPTS: usize = 4;
 
 /// What an unset register holds. It is the constant nil, so that reading one is harmless.
 const UNSET: Value = Value(0);
@@ -31,78 +50,188 @@ struct Typed {
 
 type Operands = SmallVec<[Typed; 8]>;
 
+/// Decodes each function once.
+struct Bodies<'a, 'm> {
+    arena: &'a Arena<Body<'m>>,
+    known: HashMap<FunctionId, &'a Body<'m>>,
+}
+
+impl<'a, 'm> Bodies<'a, 'm> {
+    fn get(&mut self, id: FunctionId, environment: &impl Environment<'m>) -> &'a Body<'m> {
+        self.known.entry(id).or_insert_with(|| self.arena.alloc(Body::new(id, environment, None)))
+    }
+}
+
 struct Builder<'a, 'm, E> {
+    environment: &'a mut E,
+    mode: Mode<'a>,
+    bodies: Bodies<'a, 'm>,
+    lessons: Lessons,
+    function: Function<'m>,
+    facts: Facts,
+    frames: Vec<Frame<'a, 'm>>,
+    /// Their blocks, and the values of their registers.
+    departures: Vec<(BlockId, Departure, Operands)>,
+    /// Where an edge goes that arrives too late, which only nonsense code has.
+    trap: Option<BlockId>,
+    /// The newest frame's function, and parts of it.
+    body: &'a Body<'m>,
     module: &'m Module,
     code: &'a Code,
     pieces: &'a Pieces,
-    environment: &'a mut E,
-    /// The number of the function in its module.
-    index: u32,
-    entry_label: u32,
-    function: Function<'m>,
     state: State,
-    arrivals: Arrivals,
     /// The block being filled, unless control cannot get here.
     current: Option<BlockId>,
+    /// The number of the instruction being translated.
+    at: usize,
     line: u32,
-    /// Whether the next two instructions only drop the frame and return.
-    returns_next: bool,
+    position: Option<u32>,
+    /// How often profiling code got here, and that against the start of the function being compiled.
+    count: Option<u32>,
+    weight: f32,
+    last_bail: Option<(Event, Exit)>,
+    /// The edges that return from a call which has just been inlined, and the instruction that they lead to.
+    returned: Vec<Arrival>,
+    returns_to: usize,
     /// Where the OTP 24 instructions that are building a bitstring keep it.
     under_construction: Option<Operand>,
 }
 
-pub fn build<'m>(module: &'m Module, index: u32, environment: &mut impl Environment<'m>) -> Function<'m> {
-    let (code, beam) = (module.decode(index), &module.functions[index as usize]);
-    let pieces = Pieces::of(&code, beam);
-    let size = code.instructions.len();
-    let function = Function {
-        arity: beam.arity,
-        free: module.lambdas.iter().find(|lambda| lambda.function == index).map_or(0, |lambda| lambda.free),
-        values: Vec::with_capacity(size * 2),
-        instructions: Vec::with_capacity(size + 8),
-        operands: Vec::with_capacity(size * 2),
-        ..Function::default()
-    };
-    let mut builder = Builder {
-        module,
-        code: &code,
-        pieces: &pieces,
-        environment,
-        index,
-        entry_label: beam.entry_label,
-        function,
-        state: State::default(),
-        arrivals: Arrivals::default(),
-        current: None,
-        line: 0,
-        returns_next: false,
-        under_construction: None,
-    };
-    builder.constant(Term::NIL);
-    builder.begin(beam.labels.len());
-    if !builder.forward_to_bif(index) {
-        pieces.order.iter().for_each(|&label| builder.piece(label));
+pub fn build<'m>(number: u32, mode: Mode, environment: &mut impl Environment<'m>) -> Option<Function<'m>> {
+    let (arena, id) = (Arena::with_capacity(1), FunctionId { unit: Unit(0), number });
+    if let Mode::Resuming(departure) = mode {
+        return Some(resume(departure, &arena, environment));
     }
+    let body = &*arena.alloc(Body::new(id, environment, None));
+    let is_optimising = matches!(mode, Mode::Optimised { .. });
+    if is_optimising && (!body.pieces.is_simple || body.code.instructions.len() > MOST_OPTIMISED) {
+        return None;
+    }
+    let (mut known, mut lessons, mut environment) = (HashMap::new(), Lessons::default(), &mut *environment);
+    for attempt in 1..=ATTEMPTS {
+        (lessons.are_new, lessons.are_final) = (false, attempt == ATTEMPTS);
+        let mut builder = Builder::new(body, mode, Bodies { arena: &arena, known }, lessons, environment);
+        builder.take_arguments();
+        if !builder.forward_to_bif() {
+            builder.run_function();
+        }
+        if builder.lessons.are_new {
+            (known, lessons, environment) = (builder.bodies.known, builder.lessons, builder.environment);
+            continue;
+        }
+        (1..attempt).for_each(|_| builder.note(Event::Rebuilt));
+        let mut function = builder.finish();
+        if is_optimising {
+            escape::remove_objects(&mut function)?;
+        }
+        return Some(function);
+    }
+    None
+}
+
+fn resume<'m>(
+    departure: &Departure,
+    arena: &Arena<Body<'m>>,
+    environment: &mut impl Environment<'m>,
+) -> Function<'m> {
+    let mut contents = departure.contents.iter().map(|&recipe| &departure.recipes[usize::from(recipe)]);
+    let body_of = |frame: &crate::departure::Suspended| {
+        let own = contents.by_ref().take(frame.registers.len());
+        let mut handlers: Vec<_> = own
+            .filter_map(|recipe| if let Recipe::Handler { label, .. } = recipe { Some(*label) } else { None })
+            .collect();
+        handlers.reverse();
+        &*arena.alloc(Body::new(
+            frame.function,
+            environment,
+            frame.next.map(|next| (next as usize, handlers)),
+        ))
+    };
+    let bodies: Vec<_> = departure.frames.iter().map(body_of).collect();
+    let known = Bodies { arena, known: HashMap::new() };
+    let mut builder =
+        Builder::new(bodies[0], Mode::Resuming(departure), known, Lessons::default(), environment);
+    let first = builder.first_block();
+    builder.start(first, &[]);
+    let states = builder.restore(departure);
+    let frames: Vec<_> =
+        departure.frames.iter().zip(bodies).zip(states).map(|((a, b), c)| (a, b, c)).collect();
+    builder.state = frames[0].2.clone();
+    builder.resume(&frames);
     builder.finish()
 }
 
-impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
+impl<'a, 'm, E: Environment<'m>> Builder<'a, 'm, E> {
+    fn new(
+        body: &'a Body<'m>,
+        mode: Mode<'a>,
+        bodies: Bodies<'a, 'm>,
+        lessons: Lessons,
+        environment: &'a mut E,
+    ) -> Self {
+        let size = body.code.instructions.len();
+        let function = Function {
+            number: body.id.number,
+            values: Vec::with_capacity(size * 2),
+            instructions: Vec::with_capacity(size + 8),
+            operands: Vec::with_capacity(size * 2),
+            ..Function::default()
+        };
+        let mut this = Builder {
+            environment,
+            mode,
+            bodies,
+            lessons,
+            function,
+            facts: Facts::default(),
+            frames: Vec::new(),
+            departures: Vec::new(),
+            trap: None,
+            body,
+            module: body.module,
+            code: &body.code,
+            pieces: &body.pieces,
+            state: State::default(),
+            current: None,
+            at: 0,
+            line: 0,
+            position: None,
+            count: None,
+            weight: 1.0,
+            last_bail: None,
+            returned: Vec::new(),
+            returns_to: 0,
+            under_construction: None,
+        };
+        this.lasting(Term::NIL);
+        this.push_frame(body, None, false);
+        this
+    }
+
     fn piece(&mut self, label: u32) {
         let piece = self.pieces.get(label);
-        self.line = piece.line;
+        (self.at, self.line, self.position) = (piece.instructions.start - 1, piece.line, None);
+        let is_label = self.code.instructions[self.at].opcode == Opcode::Label
+            && label < self.module.functions[self.body.id.number as usize].labels.end;
+        if self.is_optimising() {
+            self.pass(self.at);
+        }
         if !self.enter(label) {
             return;
         }
-        if label == self.entry_label {
-            let arguments = self.arguments(self.function.arity.into());
-            self.emit(Op::Enter, &arguments, Exit::None, None);
-            self.count(None);
-        } else if piece.is_loop {
+        if is_label && !self.is_optimising() {
+            self.pass(self.at);
+        }
+        if piece.is_loop {
+            (self.state.is_receiving, self.state.is_valid) = (true, false);
             self.emit(Op::Poll, &[], Exit::None, None);
         }
-        let mut rest = &self.code.instructions[piece.instructions.clone()];
-        while self.current.is_some() && !rest.is_empty() {
-            rest = &rest[self.translate(rest)..];
+        let mut at = piece.instructions.start;
+        while self.current.is_some() && at < piece.instructions.end {
+            at = self.step(at, piece.instructions.end);
+            if !self.returned.is_empty() {
+                at = self.rejoin();
+            }
         }
         match (self.current, piece.next) {
             (Some(_), Some(next)) => self.jump(next),
@@ -111,26 +240,61 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         }
     }
 
+    /// Translates instruction number `at`, and maybe more of those before `end`. Returns the next.
+    fn step(&mut self, at: usize, end: usize) -> usize {
+        (self.at, self.position, self.last_bail) = (at, None, None);
+        let opcode = self.code.instructions[at].opcode;
+        // A handler must first take what was raised.
+        if self.count == Some(0)
+            && self.prunes()
+            && !matches!(opcode, Opcode::TryCase | Opcode::CatchEnd | Opcode::Line)
+        {
+            let exit = self.bail(Event::LeftUnreached);
+            self.function.blocks[self.current.map_or(0, |block| block.0 as usize)].is_cold |=
+                self.is_block_empty();
+            self.terminate(Op::Jump, &[], exit);
+            return end;
+        }
+        if self.is_optimising() {
+            self.function.opcodes.push(opcode);
+        }
+        let next = at + self.translate(&self.code.instructions[at..end]);
+        if self.body.feedback.is_some() && self.pieces.is_test(self.code, at) {
+            let before = self.weight;
+            self.pass(at);
+            // So that the layout can choose between the two ways.
+            if self.weight < before * 0.9 && self.current.is_some() {
+                let rest = self.new_block();
+                self.jump_to(rest, &[]);
+                self.start(rest, &[]);
+            }
+        }
+        next
+    }
+
+    fn is_block_empty(&self) -> bool {
+        self.current.is_some_and(|block| {
+            self.function.block(block).instructions.start as usize == self.function.instructions.len()
+        })
+    }
+
+    fn note(&mut self, event: Event) {
+        if self.is_optimising() {
+            self.function.events.push(event);
+        }
+    }
+
     /// Adds one to the coverage counter of this line, or of the function, if there is one.
     fn count(&mut self, line_index: Option<u32>) {
-        if let Some(counter) = self.environment.counter(self.index, line_index) {
+        if let Some(counter) = self.environment.counter(self.body.id, line_index) {
             let counter = self.raw(counter as u64);
             self.run_helper(Helper::Count, &[counter], Type::ANY);
         }
     }
 
     fn define(&mut self, definition: Definition<'m>, ty: Type) -> Typed {
-        self.function.values.push(ValueInfo { definition, ty });
+        self.function.values.push(ValueInfo { definition, ty, maker: None });
         Typed { value: Value(self.function.values.len() as u32 - 1), ty }
-    }
-
-    fn typed(&self, value: Value) -> Typed {
-        Typed { value, ty: self.function.value(value).ty }
-    }
-
-    fn constant(&mut self, term: impl Into<Term<'m>>) -> Typed {
-        let term = term.into();
-        self.define(Definition::Term(term), ranges::of_term(term))
     }
 
     fn number(&mut self, number: usize) -> Typed {
@@ -141,19 +305,12 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.define(Definition::Raw(word), Type::ANY)
     }
 
-    fn term_of(&self, operand: Typed) -> Option<Term<'m>> {
-        match self.function.value(operand.value).definition {
-            Definition::Term(term) => Some(term),
-            _ => None,
-        }
-    }
-
     /// A constant for a term that the module has no literal for.
     fn interned(&mut self, build: impl for<'p> FnOnce(&'p Heap) -> Term<'p>) -> Typed {
         let heap = Heap::new();
         let term = build(&heap);
         match term.as_immediate().or_else(|| self.environment.intern(term)) {
-            Some(term) => self.constant(term),
+            Some(term) => self.lasting(term),
             None => {
                 let reason = self.constant(atom!(system_limit));
                 self.call_helper(Helper::Error, &[reason], 0, Type::ANY)
@@ -161,19 +318,32 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         }
     }
 
+    fn atom(&self, number: u32) -> Term<'m> {
+        self.environment.atom(self.body.id.unit, number)
+    }
+
+    /// An operand that is used as a term. A float is boxed anew, so that it stays unboxed until here.
     fn read(&mut self, operand: Operand) -> Typed {
+        let value = self.fetch(operand);
+        match self.function.made_by(value.value) {
+            Some((Op::Box, &[float])) => self.boxed(self.typed(float.value)),
+            _ => value,
+        }
+    }
+
+    fn fetch(&mut self, operand: Operand) -> Typed {
         match operand {
             Operand::X(_, hint) | Operand::Y(_, hint) => {
                 let known = self.typed(self.state.get(operand));
-                let trusted = self.function.constant(known.value).is_none();
-                Typed {
-                    ty: if trusted { ranges::meet(known.ty, self.module.type_at(hint)) } else { known.ty },
-                    ..known
+                if hint == purlin_beam::ANY_TYPE || self.function.constant(known.value).is_some() {
+                    return known;
                 }
+                let ty = ranges::meet(known.ty, self.module.type_at(hint));
+                if ty == known.ty { known } else { self.narrow(known, ty) }
             }
             Operand::Fr(_) => self.typed(self.state.get(operand)),
-            Operand::Atom(number) => self.constant(self.environment.atom(number)),
-            Operand::Literal(number) => self.constant(self.environment.literal(number)),
+            Operand::Atom(number) => self.constant(self.atom(number)),
+            Operand::Literal(number) => self.constant(self.environment.literal(self.body.id.unit, number)),
             Operand::Integer(value) => match Term::try_small(value) {
                 Some(term) => self.constant(term),
                 None => self.interned(|heap| heap.term(value)),
@@ -204,7 +374,12 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.state.set(register, typed.value);
     }
 
+    /// Adds nothing where control cannot get.
     fn push(&mut self, op: Op, operands: &[Typed], exit: Exit, slow: Option<Native>, result: Option<Value>) {
+        if self.current.is_none() {
+            return;
+        }
+        let position = self.position(matches!(op, Op::Call { .. }));
         let function = &mut self.function;
         let start = function.operands.len() as u32;
         function.operands.extend(operands.iter().map(|&Typed { value, ty }| Use {
@@ -214,7 +389,19 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             non_negative: ty.min >= Some(0),
         }));
         let operands = start..function.operands.len() as u32;
-        function.instructions.push(Instruction { op, operands, result, exit, slow, line: self.line });
+        let instruction = Instruction { op, operands, result, exit, slow, position };
+        for edge in function.exits(&instruction).collect::<SmallVec<[_; 2]>>() {
+            let edge = &mut function.edges[edge.0 as usize];
+            edge.is_used = true;
+            if let Some(target) = function.blocks.get_mut(edge.target.0 as usize) {
+                target.is_reached = true;
+            }
+        }
+        function.instructions.push(instruction);
+        // Another process may have run, or told this one of new code.
+        if matches!((op, slow), (Op::Call { .. } | Op::PeekMessage, _) | (Op::Native, Some(Native::Bif(_)))) {
+            self.state.is_valid = false;
+        }
     }
 
     fn emit(&mut self, op: Op, operands: &[Typed], exit: Exit, slow: Option<Native>) {
@@ -232,9 +419,13 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.compute(op, operands, Exit::None, None, ty)
     }
 
-    /// Word number `word` of the object that `pointer`, which has this tag, points at.
-    fn load(&mut self, pointer: Typed, tag: u64, word: u64) -> Typed {
-        self.pure(Op::Load(offset(tag, word)), &[pointer], Type::ANY)
+    /// As `pure`, for a value that the optimiser may look through.
+    fn make(&mut self, op: Op, operands: &[Typed], ty: Type) -> Typed {
+        let (at, made) = (self.function.instructions.len() as u32, self.pure(op, operands, ty));
+        if self.is_optimising() && self.current.is_some() {
+            self.function.values[made.value.0 as usize].maker = Some(at);
+        }
+        made
     }
 
     /// Goes to `label` on failure, or raises if that is zero.
@@ -270,18 +461,8 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.terminate(Op::Unreachable, &[], Exit::None);
     }
 
-    /// Makes sure that `words`, at most `HEAP_SLACK`, can be allocated inline.
-    fn reserve(&mut self, words: usize) {
-        if self.state.room < words {
-            self.emit(Op::HeapCheck, &[], Exit::None, None);
-            self.state.room = HEAP_SLACK;
-        }
-        self.state.room -= words;
-    }
-
     fn allocate(&mut self, tag: u64, words: &[Typed], ty: Type) -> Typed {
-        self.reserve(words.len());
-        self.pure(Op::Allocate(tag as u8), words, ty)
+        self.make(Op::Allocate(tag as u8), words, ty)
     }
 }
 

@@ -21,19 +21,58 @@ pub struct Pieces {
     /// Labels in reverse postorder, with each fall-through kept next if it can be.
     pub order: Vec<u32>,
     pub has_handlers: bool,
+    /// Whether it ends with a call to itself anywhere.
+    pub repeats: bool,
+    pub receives: bool,
+    /// Whether code can go on at any instruction outside a `receive`.
+    pub is_simple: bool,
 }
 
 impl Pieces {
-    pub fn of(code: &Code, function: &Function) -> Pieces {
+    /// `resumed` is an instruction to start at, with the labels of the handlers in force there, outermost first.
+    pub fn of(code: &Code, function: &Function, resumed: Option<(usize, Vec<u32>)>) -> Pieces {
         let mut this = Pieces {
             first_label: function.labels.start,
             pieces: vec![Piece::default(); function.labels.len()],
             order: Vec::new(),
             has_handlers: false,
+            repeats: false,
+            receives: false,
+            is_simple: true,
         };
-        let successors = this.split(code, function.entry_label);
-        this.sort(function.entry_label, &successors);
+        let mut successors = this.split(code, function.entry_label);
+        let mut entry = function.entry_label;
+        if let Some((start, handlers)) = resumed
+            && let Some(whole) = this
+                .pieces
+                .iter()
+                .find(|piece| (piece.instructions.start..=piece.instructions.end).contains(&start))
+        {
+            let first = successors.len();
+            successors.extend(handlers);
+            successors.extend_from_within(whole.successors.clone());
+            let line = code.instructions[..start]
+                .iter()
+                .rev()
+                .find_map(|it| line_of(it.opcode, code.operands(it.operands)));
+            let (instructions, successors) = (start..whole.instructions.end, first..successors.len());
+            this.pieces.push(Piece { instructions, line: line.unwrap_or(0), successors, ..*whole });
+            entry = function.labels.end;
+        }
+        this.sort(entry, &successors);
+        this.is_simple &= this.receives || this.pieces.iter().all(|piece| !piece.is_loop);
         this
+    }
+
+    pub fn count(&self) -> usize {
+        self.pieces.len()
+    }
+
+    /// Whether instruction number `at` may either fail to a label or go on.
+    pub fn is_test(&self, code: &Code, at: usize) -> bool {
+        let instruction = code.instructions[at];
+        !instruction.opcode.is_terminator()
+            && matches!(code.operands(instruction.operands), [Operand::Label(1..), ..])
     }
 
     pub fn index(&self, label: u32) -> usize {
@@ -72,30 +111,20 @@ impl Pieces {
                     };
                     continue;
                 }
-                (Line, &[Operand::Unsigned(operand)]) | (DebugLine, &[_, Operand::Unsigned(operand), ..]) => {
-                    line = operand as u32
-                }
+                _ if let Some(operand) = line_of(instruction.opcode, operands) => line = operand,
                 _ if !open => {}
                 (CallOnly | CallLast, &[_, Operand::Label(label), ..]) if label == entry => {
-                    successors.push(entry)
+                    self.repeats = true
                 }
-                (
-                    Call | CallOnly | CallLast | CallExt | CallExtLast | CallExtOnly | CallFun | CallFun2,
-                    _,
-                )
-                | (Apply | ApplyLast, _) => {}
                 (opcode, _) => {
                     self.has_handlers |= matches!(opcode, Try | Catch);
+                    self.receives |= matches!(opcode, LoopRec | Wait | WaitTimeout);
+                    self.is_simple &= !matches!(opcode, BsInit2 | BsInitBits | BsAppend | BsPrivateAppend);
                     let list = match operands.last() {
                         Some(&Operand::List(list)) => code.operands(list),
                         _ => &[],
                     };
-                    successors.extend(list.iter().rev().chain(operands).filter_map(
-                        |operand| match *operand {
-                            Operand::Label(label) if label != 0 => Some(label),
-                            _ => None,
-                        },
-                    ));
+                    successors.extend(targets(opcode, operands, list));
                 }
             }
             if open {
@@ -136,4 +165,26 @@ impl Pieces {
         }
         self.order.reverse();
     }
+}
+
+fn line_of(opcode: Opcode, operands: &[Operand]) -> Option<u32> {
+    match (opcode, operands) {
+        (Opcode::Line, &[Operand::Unsigned(line)])
+        | (Opcode::DebugLine, &[_, Operand::Unsigned(line), ..]) => Some(line as u32),
+        _ => None,
+    }
+}
+
+/// The labels of its own function that an instruction may go to.
+pub fn targets<'o>(
+    opcode: Opcode,
+    operands: &'o [Operand],
+    list: &'o [Operand],
+) -> impl Iterator<Item = u32> {
+    use Opcode::*;
+    let is_call = matches!(opcode, Call | CallOnly | CallLast | CallFun2);
+    list.iter().rev().chain(operands).filter_map(move |operand| match *operand {
+        Operand::Label(label) if label != 0 && !is_call => Some(label),
+        _ => None,
+    })
 }

@@ -70,8 +70,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     }
 
     fn require_access(&mut self, record: Typed, own_too: bool, exit: Exit) {
-        let [yes, no, module] =
-            [Term::TRUE, Term::FALSE, self.environment.atom(0)].map(|term| self.constant(term));
+        let [yes, no, module] = [Term::TRUE, Term::FALSE, self.atom(0)].map(|term| self.constant(term));
         if !own_too {
             return self.require_part(record, record::IS_EXPORTED, yes, exit);
         }
@@ -108,12 +107,10 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             given.get(&Operand::Atom(field.name)).copied().or(field.default)
         };
         let values: Vec<_> = fields.iter().map(value).collect::<Option<_>>()?;
-        let [module, name] = [0, name].map(|number| self.environment.atom(number).as_atom());
+        let [module, name] = [0, name].map(|number| self.atom(number).as_atom());
         let (module, name) = (module?, name?);
-        let fields: Vec<_> = fields
-            .iter()
-            .map(|field| self.environment.atom(field.name).as_immediate())
-            .collect::<Option<_>>()?;
+        let fields: Vec<_> =
+            fields.iter().map(|field| self.atom(field.name).as_immediate()).collect::<Option<_>>()?;
         let definition =
             self.interned(|heap| RecordDefinition::new(heap, module, name, *is_exported, &fields).term());
         let mut words = self.read_all(&values);
@@ -146,7 +143,6 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 None,
                 Type::ANY,
             );
-            this.state.room = 0;
         });
         let pairs = self.read_all(pairs);
         let operands = [id, self.tuple(&pairs)];

@@ -131,9 +131,12 @@ pub struct Hop(usize);
 pub struct Assembler {
     code: Vec<u8>,
     labels: Vec<Option<u32>>,
+    aliases: Vec<(Label, Label)>,
     /// Four bytes to set to a label's distance from an origin.
     fixups: Vec<(u32, Label, u32)>,
     relocations: Vec<(u32, usize)>,
+    /// The end of the last long conditional jump, unless something else leads there.
+    reversible: u32,
 }
 
 impl Assembler {
@@ -152,6 +155,12 @@ impl Assembler {
 
     pub fn bind(&mut self, label: Label) {
         self.labels[label.0 as usize] = Some(self.offset());
+        self.reversible = 0;
+    }
+
+    /// Makes the unbound `label` stand for `other`.
+    pub fn alias(&mut self, label: Label, other: Label) {
+        self.aliases.push((label, other));
     }
 
     pub fn here(&mut self) -> Label {
@@ -166,6 +175,9 @@ impl Assembler {
 
     /// The code, and the displacements that depend on where it is placed.
     pub fn finish(mut self) -> (Vec<u8>, Vec<(u32, usize)>) {
+        for &(label, other) in &self.aliases {
+            self.labels[label.0 as usize] = self.labels[other.0 as usize];
+        }
         for &(at, label, origin) in &self.fixups {
             let target = self.labels[label.0 as usize].expect("every label that is used gets bound");
             self.code[at as usize..][..4].copy_from_slice(&target.wrapping_sub(origin).to_le_bytes());
@@ -398,6 +410,32 @@ impl Assembler {
 
     pub fn jump_if(&mut self, condition: If, label: Label) {
         self.branch(0x70 | condition as u8, &[0x0F, 0x80 | condition as u8], label);
+        self.reversible = self.offset();
+    }
+
+    /// If the last instruction is a conditional jump to the unbound `from`, makes it go to `to` when it would
+    /// not have been taken.
+    pub fn reverse(&mut self, from: Label, to: Label) -> bool {
+        let end = self.offset();
+        match self.fixups.last_mut() {
+            Some((at, label, _)) if self.reversible == end && *at + 4 == end && *label == from => *label = to,
+            _ => return false,
+        }
+        self.code[end as usize - 5] ^= 1;
+        true
+    }
+
+    /// A harmless instruction. Returns the offset and the byte that make it a jump.
+    pub fn dormant_jump(&mut self, label: Label) -> (u32, u8) {
+        // `test eax, imm32`
+        self.long_branch(&[0xA9], label);
+        (self.offset() - 5, 0xE9)
+    }
+
+    /// Pads so that `bytes`, which start after `skipped` more, lie in one aligned word.
+    pub fn keep_in_word(&mut self, skipped: u32, bytes: u32) {
+        let within_word = (self.offset() + skipped) % 8;
+        self.nops(if within_word + bytes > 8 { 8 - within_word } else { 0 });
     }
 
     pub fn hop_if(&mut self, condition: If) -> Hop {
@@ -412,6 +450,7 @@ impl Assembler {
 
     pub fn land(&mut self, Hop(from): Hop) {
         self.code[from - 1] = i8::try_from(self.code.len() - from).expect("a hop is short") as u8;
+        self.reversible = 0;
     }
 
     /// A five-byte call or jump to a label.

@@ -39,6 +39,14 @@ impl<'a, 'm> Emitter<'a, 'm> {
             Test::Cons => return require_tag(a, term, TAG_CONS, RAX, fail),
             Test::Tuple => return require_tag(a, term, TAG_TUPLE, RAX, fail),
             Test::Map => return require_tag(a, term, TAG_MAP, RAX, fail),
+            Test::Small => return require_tag(a, term, TAG_SMALL, RAX, fail),
+            Test::Natural => {
+                if !site.known(0).small {
+                    require_tag(a, term, TAG_SMALL, RAX, fail);
+                }
+                a.test(term);
+                return a.jump_if(If::Negative, fail);
+            }
             Test::Boolean => return self.require_boolean(term, fail),
             Test::Bitstring | Test::Binary => {
                 require_bitstring(a, term, RAX, fail);
@@ -114,17 +122,9 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.a.jump_if(If::NotEqual, otherwise);
     }
 
-    pub(super) fn has_arity(&mut self, site: &Site, arity: u32) {
-        self.require_word(site, 0, Source::Constant(Kind::Tuple.header(arity as usize)));
-    }
-
-    pub(super) fn has_tag(&mut self, site: &Site) {
-        self.require_word(site, 1, site.source(1));
-    }
-
-    fn require_word(&mut self, site: &Site, word: usize, expected: Source) {
-        let tuple = self.register(site.source(0), RDX);
-        self.combine(Alu::Cmp, field_of(tuple, TAG_TUPLE, word), expected, RAX);
+    pub(super) fn has_word(&mut self, site: &Site, offset: i32) {
+        let object = self.register(site.source(0), RDX);
+        self.combine(Alu::Cmp, object.at(offset), site.source(1), RAX);
         self.a.jump_if(If::NotEqual, site.failure());
     }
 

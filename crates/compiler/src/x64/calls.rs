@@ -2,7 +2,9 @@
 
 use super::*;
 use crate::ir::Target;
-use crate::{ArgumentPlace, ArgumentPlaces, Callable, NATIVE_REGISTERS, Registers, SAFE_POINT_SPACING};
+use crate::{
+    Callable, NATIVE_REGISTERS, POLL_CONDITIONS, Places, Registers, Role, SAFE_POINT_SPACING, ValuePlace,
+};
 use purlin_term::layout::{NONE, TAG_BOXED};
 
 impl<'a, 'm> Emitter<'a, 'm> {
@@ -18,42 +20,79 @@ impl<'a, 'm> Emitter<'a, 'm> {
         }
     }
 
-    pub(super) fn enter(&mut self, instruction: &Instruction) {
+    /// Where the instruction's operands are.
+    pub(super) fn places(&self, instruction: &Instruction) -> Places {
         let place = |operand: &Use| match self.allocator.source(operand.value) {
-            Source::Place(Place::Register(register)) => ArgumentPlace::Register(register),
-            Source::Place(Place::Slot(slot)) => ArgumentPlace::Slot(slot),
-            _ => ArgumentPlace::Unset,
+            Source::Place(Place::Register(register @ FIRST_FLOAT..)) => {
+                ValuePlace::Float(register - FIRST_FLOAT)
+            }
+            Source::Place(Place::Register(register)) => ValuePlace::Register(register),
+            Source::Place(Place::Slot(slot)) => ValuePlace::Slot(slot),
+            _ => ValuePlace::Unset,
         };
-        let places = self.function.operands(instruction).iter().map(place).collect();
-        self.poll(instruction.line, Some(Box::new(places)));
+        self.function.operands(instruction).iter().map(place).collect()
     }
 
-    pub(super) fn poll(&mut self, line: u32, entry: Option<Box<ArgumentPlaces>>) {
+    pub(super) fn poll(&mut self, instruction: &Instruction) {
         self.a.alu_constant(Alu::Sub, Qword, FUEL, 1);
         // A branch to a cold path has two bytes of opcode.
         let condition_offset = self.a.offset() + 1;
-        self.gate_if(
-            If::Less,
-            Gate::Poll,
-            SafePoint { line, entry, condition_offset, ..self.allocator.safe_point() },
-        );
-    }
-
-    pub(super) fn heap_check(&mut self, line: u32) {
-        self.a.alu(Alu::Cmp, Qword, HEAP, CONTEXT.at(self.layout.heap_limit));
-        self.gate_if(If::Above, Gate::Collect, SafePoint { line, ..self.allocator.safe_point() });
-    }
-
-    fn gate_if(&mut self, condition: If, gate: Gate, point: SafePoint) {
-        let done = self.a.label();
+        let role = (instruction.op == Op::Enter)
+            .then(|| Role::Entry { arguments: self.places(instruction), condition_offset });
+        let mut point = SafePoint {
+            position: instruction.position,
+            role: role.map(Box::new),
+            ..self.allocator.safe_point()
+        };
+        let stale = self.function.exits(instruction).next().map(|edge| self.edge_label(edge, false));
+        self.stale_patches.extend(stale.map(|_| (condition_offset, POLL_CONDITIONS[1])));
+        let (floats, done) = (self.allocator.live_floats(), self.a.label());
         let cold = self.later(move |this| {
-            this.space_safe_points();
-            this.a.go_far(true, this.environment.gate(gate));
-            this.mark(point, None);
+            // Another process may run, so float registers wait in the frame.
+            let frame = this.frame;
+            let saved = (0..32).filter(|number| floats & 1 << number != 0).zip(frame..);
+            let saved =
+                saved.map(|(number, slot)| (Place::Register(FIRST_FLOAT + number), Place::Slot(slot)));
+            point.frame += floats.count_ones() as u16;
+            if floats != 0 {
+                this.step(Step::Grow(point.frame));
+            }
+            saved.clone().for_each(|(register, slot)| this.copy(slot, Source::Place(register)));
+            this.call_gate(Gate::Poll, point);
+            saved.for_each(|(register, slot)| this.copy(register, Source::Place(slot)));
+            this.step(Step::Shrink(frame));
+            stale.into_iter().for_each(|stale| this.jump_if_stale(stale));
             this.a.jump(done);
         });
-        self.a.jump_if(condition, cold);
+        self.a.jump_if(If::Less, cold);
         self.a.bind(done);
+    }
+
+    pub(super) fn heap_check(&mut self, position: u32) {
+        if cfg!(debug_assertions) {
+            self.allocator.check_safe_point(true);
+        }
+        let (point, done) = (SafePoint { position, ..self.allocator.safe_point() }, self.a.label());
+        let cold = self.later(move |this| {
+            this.call_gate(Gate::Collect, point);
+            this.a.jump(done);
+        });
+        self.a.alu(Alu::Cmp, Qword, HEAP, CONTEXT.at(self.layout.heap_limit));
+        self.a.jump_if(If::Above, cold);
+        self.a.bind(done);
+    }
+
+    pub(super) fn call_gate(&mut self, gate: Gate, point: SafePoint) {
+        self.space_safe_points();
+        self.a.go_far(true, self.environment.gate(gate));
+        self.mark(point, None);
+    }
+
+    /// Jumps to a gate that stands for the function, with its arguments in place.
+    pub(super) fn enter_gate_for(&mut self, function: FunctionId, gate: Gate) {
+        self.a.mov_constant(RAX, self.environment.module_token(function.unit) as u64);
+        self.a.mov_constant(RCX, function.number.into());
+        self.a.go_far(false, self.environment.gate(gate));
     }
 
     /// Before a call of five bytes or more: keeps its return address clear of the last one.
@@ -71,7 +110,10 @@ impl<'a, 'm> Emitter<'a, 'm> {
     pub(super) fn call(&mut self, site: &Site, target: Target) {
         self.space_safe_points();
         self.go(true, target);
-        self.mark(SafePoint { line: site.line, ..self.allocator.safe_point() }, site.raises.flatten());
+        self.mark(
+            SafePoint { position: site.position, ..self.allocator.safe_point() },
+            site.raises.flatten(),
+        );
     }
 
     /// Calls or jumps, with the arguments in place.
@@ -80,10 +122,10 @@ impl<'a, 'm> Emitter<'a, 'm> {
             Target::Itself => return self.a.go(is_call, self.entry),
             Target::Wait => return self.a.go_far(is_call, self.environment.gate(Gate::Wait)),
             Target::Local(_, Callable::Code(address)) => return self.a.go_far(is_call, address),
-            Target::Local(_, Callable::Callee(address)) | Target::Import(_, address) => {
+            Target::Local(_, Callable::Callee(address)) | Target::Import(.., address) => {
                 self.a.mov_constant(RAX, address as u64)
             }
-            Target::Local(number, _) => return self.go_pending(is_call, number),
+            Target::Local(function, _) => return self.go_pending(is_call, function),
             Target::Fun => self.a.mov(RAX, field_of(RDX, TAG_BOXED, 1)),
             Target::Callee => self.a.mov(RAX, RDX),
         }
@@ -91,22 +133,17 @@ impl<'a, 'm> Emitter<'a, 'm> {
     }
 
     /// Goes through a thunk that compiles the function, until the runtime redirects the call.
-    fn go_pending(&mut self, is_call: bool, number: u32) {
-        let known = self.thunks.iter().find(|(known, _)| *known == number).map(|&(_, thunk)| thunk);
+    fn go_pending(&mut self, is_call: bool, function: FunctionId) {
+        let known = self.thunks.iter().find(|(known, _)| *known == function).map(|&(_, thunk)| thunk);
         let thunk = known.unwrap_or_else(|| {
-            let thunk = self.later(move |this| {
-                this.a.mov_constant(RAX, this.environment.module_token() as u64);
-                this.a.mov_constant(RCX, number.into());
-                this.a.go_far(false, this.environment.gate(Gate::CompileLocal));
-            });
-            self.thunks.push((number, thunk));
+            let thunk = self.later(move |this| this.enter_gate_for(function, Gate::CompileLocal));
+            self.thunks.push((function, thunk));
             thunk
         });
-        // Another thread may run this while it is patched, so the displacement lies within one word.
-        let within_word = (self.a.offset() + 1) % 8;
-        self.a.nops(if within_word > 4 { 8 - within_word } else { 0 });
+        // Another thread may run this while it is patched.
+        self.a.keep_in_word(1, 4);
         self.a.go(is_call, thunk);
-        self.links.push((self.a.offset() - 4, number));
+        self.links.push((self.a.offset() - 4, function));
     }
 
     /// Passes the operands to the site's native, and leaves what it returns in `RAX`.
@@ -123,7 +160,10 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.space_safe_points();
         self.a.go_far(true, trampoline);
         if let Some(handler) = site.raises {
-            self.mark(SafePoint { frame: self.frame, line: site.line, ..SafePoint::default() }, handler);
+            self.mark(
+                SafePoint { frame: self.frame, position: site.position, ..SafePoint::default() },
+                handler,
+            );
         }
         self.float_spills(site, Sse::LOAD);
     }
@@ -153,6 +193,9 @@ impl<'a, 'm> Emitter<'a, 'm> {
 
     /// A label that does the whole instruction by its native. The operands must still be in place.
     pub(super) fn slow_path(&mut self, site: &Rc<Site>) -> Label {
+        if let (None, Some(fail)) = (site.slow, site.fail) {
+            return fail;
+        }
         let site = site.clone();
         self.later(move |this| {
             this.native_with_result(&site);

@@ -2,7 +2,7 @@
 
 use super::objects::claim;
 use super::*;
-use crate::ir::{Definition, FloatOp};
+use crate::ir::{Comparison, Definition, FloatOp};
 use purlin_beam::Kinds;
 use purlin_term::layout::*;
 
@@ -46,17 +46,22 @@ impl<'a, 'm> Emitter<'a, 'm> {
     pub(super) fn unbox(&mut self, site: &Rc<Site>) {
         let (target, known) = (site.float_target(), site.known(0));
         if let Definition::Term(term) = self.function.value(known.value).definition
-            && let Some(value) = purlin_term::number::to_float(term)
+            && let Some(value) = purlin_term::number::to_float(term).filter(|_| site.fail.is_none())
         {
             return self.load_float(target, Source::Constant(value.to_bits()));
         }
         let term = self.register(site.source(0), RDX);
-        if known.small {
+        if known.small && site.fail.is_none() {
             return self.convert_small(target, term);
         }
         let (site, layout) = (site.clone(), self.layout);
         let other = self.later(move |this| {
-            if known.is(Kinds::FLOAT) {
+            if let Some(fail) = site.fail {
+                require_tag(&mut this.a, term, TAG_BOXED, RAX, fail);
+                super::branches::test_kind(&mut this.a, term, Kind::Float);
+                this.a.jump_if(If::NotEqual, fail);
+            }
+            if known.is(Kinds::FLOAT) || site.fail.is_some() {
                 this.a.sse(Sse::LOAD, target, field_of(term, TAG_BOXED, 1));
                 return this.a.jump(site.done);
             }
@@ -108,10 +113,24 @@ impl<'a, 'm> Emitter<'a, 'm> {
         let right = self.float_operand(site, 1, XMM1);
         self.load_float(XMM0, site.source(0));
         self.a.sse(instruction_for(op), XMM0, right);
-        self.a.sse(Sse::COPY, site.float_target(), XMM0);
-        let site = site.clone();
-        let infinite = self.later(move |this| this.native(&site));
+        // A departure needs the operands, so the target is written last.
+        self.a.sse(Sse::COPY, XMM1, XMM0);
+        let raising = site.clone();
+        let infinite = site.fail.unwrap_or_else(|| self.later(move |this| this.native(&raising)));
         require_finite(&mut self.a, infinite);
+        self.a.sse(Sse::COPY, site.float_target(), XMM1);
+    }
+
+    pub(super) fn compare_floats(&mut self, site: &Site, comparison: Comparison) {
+        let (left, right) = (self.float_operand(site, 0, XMM0), self.float_operand(site, 1, XMM1));
+        self.a.sse(Sse::COMPARE, left, right);
+        let fails = match comparison {
+            Comparison::Less => If::NotBelow,
+            Comparison::NotLess => If::Below,
+            Comparison::Equal | Comparison::Same => If::NotEqual,
+            Comparison::NotEqual | Comparison::NotSame => If::Equal,
+        };
+        self.a.jump_if(fails, site.failure());
     }
 
     pub(super) fn float_negate(&mut self, site: &Site) {

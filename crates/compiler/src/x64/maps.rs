@@ -46,7 +46,10 @@ impl<'a, 'm> Emitter<'a, 'm> {
             let key = self.register(key, RDX);
             return search(&mut self.a, Err(key), missing);
         };
-        let identity = (self.environment.module_token() as u64 ^ u64::from(site.line) << 32 ^ key as u64)
+        let position = self.function.positions[site.position as usize];
+        let identity = (self.environment.module_token(position.function.unit) as u64
+            ^ u64::from(position.line) << 32
+            ^ key as u64)
             .wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let hint = CONTEXT.at(self.layout.key_hints + (identity >> (64 - KEY_HINTS.ilog2())) as i32);
         let found = self.a.label();

@@ -19,11 +19,15 @@ mod maps;
 mod objects;
 mod shortcuts;
 pub mod stubs;
+mod tiers;
 
 use crate::allocate::{Allocator, FIRST_FLOAT, Place, Source, Step, Transfer};
 use crate::ir::{BlockId, EdgeId, Exit, Function, Instruction, Op, Use, widen};
 use crate::liveness::Liveness;
-use crate::{ARGUMENT_REGISTERS, Compiled, ContextLayout, Environment, Gate, Native, SafePoint};
+use crate::{
+    ARGUMENT_REGISTERS, Compiled, ContextLayout, Environment, FunctionId, Gate, Mode, Native, SafePoint,
+};
+use crate::{heap_checks, layout};
 use assembler::Width::*;
 use assembler::*;
 use smallvec::SmallVec;
@@ -42,7 +46,7 @@ struct Site {
     result: Option<u8>,
     /// Whether the result's register holds nothing yet.
     result_is_free: bool,
-    /// Whether the result is known to be a small integer.
+    /// Whether the result is known to be a small integer, with no test.
     result_is_small: bool,
     /// Where failure goes, in a guard.
     fail: Option<Label>,
@@ -50,9 +54,16 @@ struct Site {
     raises: Option<Option<Label>>,
     slow: Option<Native>,
     live_floats: u32,
-    line: u32,
+    position: u32,
     /// Just after the instruction.
     done: Label,
+}
+
+struct Likely {
+    edge: EdgeId,
+    label: Label,
+    /// Once the test has been emitted: the way along the edge, and where the test goes on if it holds.
+    taken: Option<(Transfer, Label)>,
 }
 
 type Cold<'a, 'm> = Box<dyn FnOnce(&mut Emitter<'a, 'm>) + 'a>;
@@ -70,16 +81,22 @@ struct Emitter<'a, 'm> {
     /// A jump that is left out if its target comes next.
     falls_to: Option<Label>,
     cold: Vec<(Label, u16, Cold<'a, 'm>)>,
-    thunks: Vec<(u32, Label)>,
-    links: Vec<(u32, u32)>,
+    /// The failure of the block's last test, if its target comes next.
+    likely: Option<Likely>,
+    thunks: Vec<(FunctionId, Label)>,
+    links: Vec<(u32, FunctionId)>,
+    stale_patches: Vec<(u32, u8)>,
     safe_points: Vec<(SafePoint, Option<Label>)>,
 }
 
-pub fn emit<'m>(
-    function: &Function<'m>,
-    liveness: &Liveness,
-    environment: &mut dyn Environment<'m>,
-) -> Compiled {
+pub fn emit<'m>(function: Function<'m>, mode: Mode, environment: &mut dyn Environment<'m>) -> Compiled {
+    let code = emit_code(&function, mode, environment);
+    let Function { positions, events, opcodes, .. } = function;
+    Compiled { positions, events, opcodes, ..code }
+}
+
+fn emit_code<'m>(function: &Function<'m>, mode: Mode, environment: &mut dyn Environment<'m>) -> Compiled {
+    let (liveness, is_optimised) = (&Liveness::of(function), matches!(mode, Mode::Optimised { .. }));
     let mut a = Assembler::with_capacity(function.instructions.len() * 24);
     let mut emitter = Emitter {
         blocks: function.blocks.iter().map(|_| a.label()).collect(),
@@ -92,24 +109,21 @@ pub fn emit<'m>(
         frame: 0,
         falls_to: None,
         cold: Vec::new(),
+        likely: None,
         thunks: Vec::new(),
         links: Vec::new(),
+        stale_patches: Vec::new(),
         safe_points: Vec::new(),
     };
     emitter.unpack_closure();
-    emitter.a.bind(emitter.entry);
-    let entry = emitter.a.offset();
-    let mut waiting = function.order.clone();
-    waiting.sort_by_key(|&block| function.block(block).is_cold);
-    // A block that only cold blocks lead to has to wait for another round.
-    loop {
-        let before = waiting.len();
-        waiting.retain(|&block| !emitter.block(block, liveness));
-        if waiting.len() == before {
-            break;
-        }
+    emitter.prologue(mode);
+    let (order, checks) = (layout::order(function, is_optimised), heap_checks::place(function, liveness));
+    for (at, &block) in order.iter().enumerate() {
+        let comes_next = |edge: &EdgeId| order.get(at + 1) == Some(&function.edge(*edge).target);
+        let likely = layout::reversible(function, block).filter(|edge| is_optimised && comes_next(edge));
+        emitter.block(block, liveness, &checks, likely, is_optimised);
     }
-    emitter.finish(entry)
+    emitter.finish()
 }
 
 /// One line for each instruction, as if `code` were at `address`.
@@ -164,20 +178,34 @@ impl Site {
 }
 
 impl<'a, 'm> Emitter<'a, 'm> {
-    /// Emits the block, unless no edge has reached it yet.
-    fn block(&mut self, block: BlockId, liveness: &Liveness) -> bool {
-        if !self.allocator.enter(block) {
-            return false;
-        }
-        let label = self.blocks[block.0 as usize];
-        self.begin(label, self.allocator.frame());
-        for at in widen(&self.function.block(block).instructions) {
+    fn block(
+        &mut self,
+        block: BlockId,
+        liveness: &Liveness,
+        checks: &[bool],
+        likely: Option<EdgeId>,
+        is_optimised: bool,
+    ) {
+        self.allocator.enter(block);
+        self.begin(self.blocks[block.0 as usize], self.allocator.frame());
+        let range = widen(&self.function.block(block).instructions);
+        for at in range.clone() {
             let Some(deaths) = liveness.deaths(at) else { continue };
             let instruction = &self.function.instructions[at];
-            let result = match instruction.op {
-                Op::Call { frame, .. } => self.allocator.prepare_call(instruction, deaths, frame),
-                Op::TailCall(_) | Op::Return => {
+            if checks[at] {
+                self.heap_check(instruction.position);
+            }
+            if let Some(edge) = likely.filter(|_| at + 2 == range.end) {
+                self.likely = Some(Likely { edge, label: self.a.label(), taken: None });
+            }
+            let result = match (instruction.op, instruction.exit) {
+                (Op::Call { frame, .. }, _) => self.allocator.prepare_call(instruction, deaths, frame),
+                (Op::TailCall(_) | Op::Return, _) => {
                     self.allocator.prepare_exit(instruction);
+                    None
+                }
+                (Op::Jump, Exit::Edge(edge)) if is_optimised && self.likely.is_none() => {
+                    self.allocator.approach(edge);
                     None
                 }
                 _ => self.allocator.prepare(instruction, deaths),
@@ -191,7 +219,6 @@ impl<'a, 'm> Emitter<'a, 'm> {
             self.instruction(instruction, result);
             self.allocator.complete(instruction, deaths, result);
         }
-        true
     }
 
     fn begin(&mut self, label: Label, frame: u16) {
@@ -202,7 +229,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.frame = frame;
     }
 
-    fn finish(mut self, entry: u32) -> Compiled {
+    fn finish(mut self) -> Compiled {
         while !self.cold.is_empty() {
             for (label, frame, emit) in std::mem::take(&mut self.cold) {
                 self.begin(label, frame);
@@ -219,8 +246,10 @@ impl<'a, 'm> Emitter<'a, 'm> {
                 ..point
             })
             .collect();
+        let (entry, links, stale_patches) =
+            (self.a.offset_of(self.entry).unwrap_or(0), self.links, self.stale_patches);
         let (code, relocations) = self.a.finish();
-        Compiled { code, entry, relocations, links: self.links, safe_points }
+        Compiled { code, entry, relocations, links, safe_points, stale_patches, ..Compiled::default() }
     }
 
     fn instruction(&mut self, instruction: &Instruction, result: Option<u8>) {
@@ -230,24 +259,32 @@ impl<'a, 'm> Emitter<'a, 'm> {
             (Op::Return, _) => return self.a.ret(),
             (Op::TailCall(target), _) => return self.go(false, target),
             (Op::Unreachable, _) => return self.a.trap(),
-            (Op::Poll, _) => return self.poll(instruction.line, None),
-            (Op::Enter, _) => return self.enter(instruction),
-            (Op::HeapCheck, _) => return self.heap_check(instruction.line),
+            (Op::Poll | Op::Enter, _) => return self.poll(instruction),
+            (Op::Spend, _) => return self.a.alu_constant(Alu::Sub, Qword, FUEL, 1),
+            (Op::Leave(number), _) => return self.leave(instruction, number),
             _ => {}
         }
         let site = Rc::new(self.site(instruction, result));
         match instruction.op {
-            Op::Argument(number) => self.a.mov(site.target(), self.argument(number.into())),
+            Op::Argument(number) => {
+                let argument = Source::Place(Place::Argument(number));
+                result.into_iter().for_each(|register| self.copy(Place::Register(register), argument));
+            }
             Op::SetArgument(number) => self.store(self.argument(number.into()), site.source(0)),
             Op::OwnPid => self.a.mov(site.target(), CONTEXT.at(self.layout.pid)),
             Op::Is(test) => self.test(&site, test),
             Op::Compare(comparison) => self.compare(&site, comparison),
-            Op::HasArity(arity) => self.has_arity(&site, arity),
-            Op::HasTag => self.has_tag(&site),
+            Op::CompareFloats(comparison) => self.compare_floats(&site, comparison),
+            Op::HasWord(offset) => self.has_word(&site, offset),
+            Op::Copy => self.load(site.target(), site.source(0)),
+            Op::Valid => self.jump_if_stale(site.failure()),
+            Op::Count => self.count(&site),
+            Op::Witness => self.witness(&site),
+            Op::Link => self.link(&site),
             Op::Load(offset) => self.load_field(&site, offset),
             Op::Store(offset) => self.store_field(&site, offset),
             Op::Allocate(tag) => self.allocate(&site, tag),
-            Op::UpdateRecord { arity, unshared } => self.update_record(&site, arity, unshared),
+            Op::Update { tag, size, unshared } => self.update(&site, tag.into(), size, unshared),
             Op::Arithmetic(op) => self.arithmetic(&site, op),
             Op::Inline(op) => self.inline(&site, op),
             Op::MapGet { key_first } => self.map_get(&site, key_first),
@@ -274,21 +311,27 @@ impl<'a, 'm> Emitter<'a, 'm> {
             Op::Call { target, .. } => self.call(&site, target),
             op => unreachable!("{op:?} has no site"),
         }
-        self.a.bind(site.done);
+        if !matches!(self.likely, Some(Likely { taken: Some(_), .. })) {
+            self.a.bind(site.done);
+        }
     }
 
     fn site(&mut self, instruction: &Instruction, result: Option<u8>) -> Site {
         let operands = self.function.operands(instruction).iter();
-        let ty = instruction.result.map(|value| self.function.value(value).ty);
+        let (ty, done) = (instruction.result.map(|value| self.function.value(value).ty), self.a.label());
         Site {
             operands: operands.map(|&operand| (self.allocator.source(operand.value), operand)).collect(),
             result,
             result_is_free: result.is_some_and(|register| self.allocator.is_free(register)),
-            result_is_small: ty.and_then(crate::ranges::small_bounds).is_some(),
-            fail: if let Exit::Edge(edge) = instruction.exit {
-                Some(self.edge_label(edge, false))
-            } else {
-                None
+            result_is_small: instruction.exit == Exit::None
+                && ty.and_then(crate::ranges::small_bounds).is_some(),
+            fail: match (instruction.exit, &mut self.likely) {
+                (_, Some(likely)) => {
+                    likely.taken = Some((self.allocator.transfer(likely.edge, false), done));
+                    Some(likely.label)
+                }
+                (Exit::Edge(edge), _) => Some(self.edge_label(edge, false)),
+                _ => None,
             },
             raises: match instruction.exit {
                 Exit::Raise(handler) => Some(handler.map(|edge| self.edge_label(edge, true))),
@@ -296,8 +339,8 @@ impl<'a, 'm> Emitter<'a, 'm> {
             },
             slow: instruction.slow,
             live_floats: self.allocator.live_floats(),
-            line: instruction.line,
-            done: self.a.label(),
+            position: instruction.position,
+            done,
         }
     }
 
@@ -318,6 +361,17 @@ impl<'a, 'm> Emitter<'a, 'm> {
     }
 
     fn jump(&mut self, edge: EdgeId) {
+        if let Some(Likely { label, taken: Some((transfer, done)), .. }) = self.likely.take() {
+            let unlikely = self.edge_label(edge, false);
+            if self.a.reverse(label, unlikely) {
+                self.a.alias(done, unlikely);
+            } else {
+                self.a.bind(done);
+                self.a.jump(unlikely);
+            }
+            self.a.bind(label);
+            return self.take(transfer);
+        }
         let transfer = self.allocator.transfer(edge, false);
         self.take(transfer);
     }

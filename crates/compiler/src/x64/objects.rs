@@ -40,34 +40,45 @@ impl<'a, 'm> Emitter<'a, 'm> {
         claim(&mut self.a, site.target(), tag.into(), site.operands.len());
     }
 
-    pub(super) fn update_record(&mut self, site: &Rc<Site>, arity: u16, unshared: bool) {
-        if !unshared {
-            return self.copy_record(site, arity);
-        }
-        let tuple = self.register(site.source(0), RDX);
-        // An old object must not come to point at a young one.
-        let copied = site.clone();
-        let old = self.later(move |this| {
-            this.copy_record(&copied, arity);
-            this.a.jump(copied.done);
-        });
-        self.a.mov(RAX, tuple);
+    /// Jumps unless `object` is in the nursery. Uses `RAX`.
+    fn require_young(&mut self, object: Reg, old: Label) {
+        self.a.mov(RAX, object);
         self.a.alu(Alu::Sub, Qword, RAX, CONTEXT.at(self.layout.nursery));
         self.a.alu_constant(Alu::Cmp, Qword, RAX, Nursery::BYTES as i32);
         self.a.jump_if(If::NotBelow, old);
-        for (index, value) in updates(site) {
-            self.store(field_of(tuple, TAG_TUPLE, index), value);
-        }
-        self.a.mov(site.target(), tuple);
     }
 
-    fn copy_record(&mut self, site: &Site, arity: u16) {
-        let (tuple, words) = (self.register(site.source(0), RDX), 1 + usize::from(arity));
+    pub(super) fn link(&mut self, site: &Rc<Site>) {
+        let (old, cell) = (self.slow_path(site), self.register(site.source(0), RDX));
+        self.store(field_of(cell, TAG_CONS, 1), site.source(1));
+        self.require_young(cell, old);
+    }
+
+    pub(super) fn update(&mut self, site: &Rc<Site>, tag: u64, size: u16, unshared: bool) {
+        if !unshared {
+            return self.copy_object(site, tag, size);
+        }
+        let object = self.register(site.source(0), RDX);
+        // An old object must not come to point at a young one.
+        let copied = site.clone();
+        let old = self.later(move |this| {
+            this.copy_object(&copied, tag, size);
+            this.a.jump(copied.done);
+        });
+        self.require_young(object, old);
+        for (index, value) in updates(site) {
+            self.store(field_of(object, tag, index), value);
+        }
+        self.a.mov(site.target(), object);
+    }
+
+    fn copy_object(&mut self, site: &Site, tag: u64, size: u16) {
+        let (object, words) = (self.register(site.source(0), RDX), 1 + usize::from(size));
         let is_kept = |word| updates(site).all(|(index, _)| index != word);
         let mut word = 0;
         while word < words {
-            let (from, to) = (field_of(tuple, TAG_TUPLE, word), field_of(HEAP, 0, word));
-            if arity > WORDWISE_ARITY && word + 1 < words && is_kept(word) && is_kept(word + 1) {
+            let (from, to) = (field_of(object, tag, word), field_of(HEAP, 0, word));
+            if size > WORDWISE_ARITY && word + 1 < words && is_kept(word) && is_kept(word + 1) {
                 self.a.sse(Sse::LOAD_PAIR, XMM0, from);
                 self.a.sse(Sse::STORE_PAIR, XMM0, to);
                 word += 1;
@@ -80,7 +91,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
         for (index, value) in updates(site) {
             self.store(field_of(HEAP, 0, index), value);
         }
-        claim(&mut self.a, site.target(), TAG_TUPLE, words);
+        claim(&mut self.a, site.target(), tag, words);
     }
 
     /// The operand, checked to have this tag unless it is known to be of these kinds.
@@ -161,7 +172,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
     }
 }
 
-/// The word numbers and new values of an `UpdateRecord`.
+/// The word numbers and new values of an `Update`.
 fn updates(site: &Site) -> impl Iterator<Item = (usize, Source)> {
     let pairs = site.operands[1..].as_chunks().0.iter();
     pairs.filter_map(|&[(index, _), (value, _)]| Some((short(index)? as usize >> TAG_BITS, value)))

@@ -124,6 +124,12 @@ pub fn detour(target: usize) -> Compiled {
     assemble(|a| a.go_far(false, target))
 }
 
+/// The bytes that replace the start of a function at `address`, to make it jump to `target`.
+pub fn forward(address: usize, target: usize) -> [u8; crate::FORWARD_BYTES] {
+    let [a, b, c, d] = (target.wrapping_sub(address + crate::FORWARD_BYTES) as i32).to_le_bytes();
+    [0xE9, a, b, c, d]
+}
+
 /// Enters `gate` as a call through the record at `callee` does.
 pub fn thunk(callee: usize, gate: usize) -> Compiled {
     assemble(|a| {

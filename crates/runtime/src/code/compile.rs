@@ -1,23 +1,30 @@
 //! Compiling a function at its first call, and linking the calls that waited for it.
 #![allow(unsafe_code)]
 
-use super::{Foreign, ForeignLibrary, Instance, Mfa};
-use crate::machine::{Blob, Origin};
-use crate::{Context, Node};
+use super::linker::{Linker, Placed};
+use super::tiers::Progress;
+use super::{Foreign, ForeignLibrary, Instance, Tiers};
+use crate::Node;
+use crate::machine::Blob;
 use hashbrown::{HashMap, HashSet};
-use purlin_compiler::{Callable, ContextLayout, Environment, Gate, Native, Routine, stubs};
-use purlin_term::segment::Segment;
-use purlin_term::{Atom, Error, Heap, Result, Term, atom};
-use std::io::Write;
+use purlin_compiler::{FunctionId, Mode, Unit, stubs};
+use purlin_term::{Atom, Error, Result};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 /// What has been compiled of one module.
 #[derive(Default)]
 pub(super) struct Functions {
-    compiled: HashMap<u32, (Addresses, Blob)>,
-    /// The calls to each function that is not compiled yet.
+    /// The first code of each. It jumps to any that is better.
+    pub compiled: HashMap<u32, (Addresses, Blob)>,
+    /// The calls from first code to each function that is not compiled yet.
     waiting: HashMap<u32, Vec<usize>>,
+    /// The calls from other code, of any module, which follow a function from tier to tier.
+    followers: HashMap<u32, Vec<(Weak<Blob>, usize)>>,
+    pub progress: HashMap<u32, Progress>,
+    /// The function that makes the funs of each lambda's function.
+    pub makers: HashMap<u32, u32>,
     /// The jump through which each replaceable function is entered.
     detours: HashMap<u32, Blob>,
     /// The thunk of each function that a library has replaced.
@@ -26,9 +33,6 @@ pub(super) struct Functions {
     foreign: HashMap<(Atom, u8), &'static Foreign>,
     /// Those whose every call enters the runtime, to be traced.
     watched: HashSet<u32>,
-    segments: Vec<Box<[Segment]>>,
-    /// `{file, Name}` by file number.
-    files: HashMap<u32, Term<'static>>,
 }
 
 #[derive(Clone, Copy)]
@@ -37,74 +41,101 @@ pub(crate) struct Addresses {
     pub fun_entry: usize,
 }
 
-impl Functions {
-    pub fn bytes(&self) -> usize {
-        self.compiled.values().map(|(_, blob)| blob.bytes()).sum()
-    }
-
-    pub fn contains(&self, address: usize) -> bool {
-        self.compiled.values().any(|(_, blob)| blob.range.contains(&address))
+impl Placed {
+    pub fn addresses(&self) -> Addresses {
+        Addresses {
+            entry: self.blob.range.start + self.tables.entry as usize,
+            fun_entry: self.blob.range.start,
+        }
     }
 }
 
-struct Linker<'m, 'f> {
-    node: &'static Node,
-    instance: &'m Instance,
-    functions: &'f mut Functions,
-    /// Set if a record or a trampoline could not be made, so that the code is not used.
-    is_full: bool,
+impl Functions {
+    pub fn bytes(&self) -> usize {
+        let later: usize = self.progress.values().map(Progress::bytes).sum();
+        later + self.compiled.values().map(|(_, blob)| blob.bytes()).sum::<usize>()
+    }
+
+    pub fn first_code(&self, number: u32) -> Option<Addresses> {
+        let thunk = || {
+            self.replaced
+                .get(&number)
+                .map(|thunk| Addresses { entry: thunk.range.start, fun_entry: thunk.range.start })
+        };
+        self.compiled.get(&number).map(|&(addresses, _)| addresses).or_else(thunk)
+    }
+
+    pub fn best_code(&self, number: u32) -> Option<Addresses> {
+        self.progress.get(&number).and_then(Progress::addresses).or_else(|| self.first_code(number))
+    }
+
+    /// Points the calls that follow a function at its best code.
+    pub fn lead_followers(&mut self, number: u32) {
+        let Some((code, followers)) = self.best_code(number).zip(self.followers.get_mut(&number)) else {
+            return;
+        };
+        followers
+            .retain(|(blob, site)| blob.upgrade().inspect(|blob| blob.redirect(*site, code.entry)).is_some());
+    }
+
+    /// Makes the link at `site` follow a function.
+    pub fn follow(&mut self, number: u32, blob: &Arc<Blob>, site: usize) {
+        self.best_code(number).inspect(|code| blob.redirect(site, code.entry));
+        let followers = self.followers.entry(number).or_default();
+        if followers.len() == followers.capacity() {
+            followers.retain(|(blob, _)| blob.strong_count() > 0);
+        }
+        followers.push((Arc::downgrade(blob), site));
+    }
 }
 
 impl Instance {
     /// Compiles each function now. One for which there is no room fails when it is called.
-    pub fn compile_all(&self, node: &'static Node) {
+    pub fn compile_all(self: &Arc<Self>, node: &'static Node) {
         (0..self.beam.functions.len() as u32).for_each(|number| _ = self.compile(node, number));
     }
 
     /// The code of function number `number`. Fails only if memory for code has run out.
-    pub(crate) fn compile(&self, node: &'static Node, number: u32) -> Result<Addresses> {
+    pub(crate) fn compile(self: &Arc<Self>, node: &'static Node, number: u32) -> Result<Addresses> {
         let mut functions = self.functions.lock();
-        if let Some(&(addresses, _)) = functions.compiled.get(&number) {
+        if let Some(addresses) = functions.best_code(number) {
             return Ok(addresses);
         }
-        if let Some(thunk) = functions.replaced.get(&number) {
-            return Ok(Addresses { entry: thunk.range.start, fun_entry: thunk.range.start });
-        }
         let (started, mfa, space) = (Instant::now(), self.function(number), node.machine.space);
-        let mut linker = Linker { node, instance: self, functions: &mut functions, is_full: false };
-        let mut compiled = purlin_compiler::compile(&self.beam, number, &mut linker);
-        let dumped = node
-            .config
-            .dump
-            .as_ref()
-            .is_some_and(|wanted| wanted(mfa.module.name(), mfa.function.name(), mfa.arity));
-        let (entry, links) = (compiled.entry as usize, std::mem::take(&mut compiled.links));
-        let blob = space.install(mfa, compiled, |line| linker.origin(mfa, line));
-        let blob = blob.filter(|_| !linker.is_full).ok_or(Error::SystemLimit)?;
-        if dumped {
-            let ir = purlin_compiler::describe(&self.beam, number, &mut linker);
-            let code = purlin_compiler::disassemble(blob.code(), blob.range.start);
-            _ = std::io::stderr().write_all(format!("== {mfa}\n{ir}-- machine code\n{code}").as_bytes());
-        }
+        let is_final =
+            node.config.tiers == Tiers::First || self.is_replaceable(number) || node.is_builtin(mfa);
+        let mode = if is_final { Mode::Final } else { Mode::Counting };
+        let placed = Linker::first(node, self, &mut functions).compile(
+            FunctionId { unit: Unit(0), number },
+            mode,
+            self.serial,
+            |_| None,
+        );
+        let placed = placed.ok_or(Error::SystemLimit)?;
+        let (mut addresses, Placed { blob, tables }) = (placed.addresses(), placed);
         if functions.watched.contains(&number) {
             blob.watch_entry(true);
         }
-        let mut addresses = Addresses { entry: blob.range.start + entry, fun_entry: blob.range.start };
-        if self.is_replaceable(number) && entry == 0 {
+        if self.is_replaceable(number) && tables.entry == 0 {
             let detour = space.install_bare(mfa, stubs::detour(addresses.entry)).ok_or(Error::SystemLimit)?;
             addresses = Addresses { entry: detour.range.start, fun_entry: detour.range.start };
             functions.detours.insert(number, detour);
         }
-        for (offset, callee) in links {
-            functions.waiting.entry(callee).or_default().push(blob.range.start + offset as usize);
+        for (offset, callee) in tables.links {
+            functions.waiting.entry(callee.number).or_default().push(blob.range.start + offset as usize);
         }
         for site in functions.waiting.remove(&number).unwrap_or_default() {
-            // SAFETY: the site is a link in this module, whose lock is held.
+            // SAFETY: the site is a link in this module's first code, which lives as long as the module.
             unsafe { space.redirect(site, addresses.entry) };
         }
         functions.compiled.insert(number, (addresses, blob));
+        functions.lead_followers(number);
+        drop(functions);
         node.machine.functions_compiled.fetch_add(1, Relaxed);
         node.machine.compile_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        if node.config.tiers == Tiers::Optimised && !is_final {
+            return Ok(self.note_calls(node, number));
+        }
         Ok(addresses)
     }
 
@@ -127,10 +158,11 @@ impl Instance {
         for (number, thunk) in thunks {
             let detour = functions.detours.get(&number).map(|detour| detour.range.start + stubs::DETOUR_SITE);
             for site in functions.waiting.remove(&number).into_iter().flatten().chain(detour) {
-                // SAFETY: the site is a link in this module, whose lock is held.
+                // SAFETY: the site is a link in this module's first code, which lives as long as the module.
                 unsafe { space.redirect(site, thunk.range.start) };
             }
             functions.replaced.insert(number, thunk);
+            functions.lead_followers(number);
         }
         let named =
             replacements.iter().map(|&(_, foreign)| ((foreign.name.function, foreign.name.arity), foreign));
@@ -145,7 +177,7 @@ impl Instance {
     }
 
     /// Makes every call of function number `number` enter the runtime, or stops that.
-    pub(crate) fn watch_entry(&self, number: u32, is_watched: bool) {
+    pub(crate) fn watch_entry(&self, node: &Node, number: u32, is_watched: bool) {
         let mut functions = self.functions.lock();
         if is_watched {
             functions.watched.insert(number)
@@ -153,104 +185,21 @@ impl Instance {
             functions.watched.remove(&number)
         };
         functions.compiled.get(&number).inspect(|(_, blob)| blob.watch_entry(is_watched));
+        drop(functions);
+        if is_watched {
+            node.optimiser.assumptions.invalidate(self);
+        }
+    }
+
+    /// Whether a call of the function may skip its first code.
+    pub(super) fn is_plain(&self, node: &Node, number: u32) -> bool {
+        !self.is_replaceable(number)
+            && !node.is_builtin(self.function(number))
+            && !self.functions.lock().watched.contains(&number)
     }
 
     /// Whether a library has replaced function number `number`.
     pub fn is_replaced(&self, number: u32) -> bool {
         self.functions.lock().replaced.contains_key(&number)
-    }
-}
-
-impl Linker<'_, '_> {
-    fn origin(&mut self, mfa: Mfa, line_operand: u32) -> Origin {
-        let Some(location) = self.instance.beam.location(line_operand) else {
-            return Origin { mfa, file: Term::NIL, line: 0 };
-        };
-        let file = *self.functions.files.entry(location.file).or_insert_with(|| {
-            let (heap, name) = (Heap::new(), &self.instance.beam.files[location.file as usize]);
-            self.node.machine.intern(heap.term((atom!(file), heap.string(name)))).unwrap_or(Term::NIL)
-        });
-        Origin { mfa, file, line: location.line }
-    }
-
-    fn address(&mut self, address: Option<usize>) -> usize {
-        self.is_full |= address.is_none();
-        address.unwrap_or(0)
-    }
-
-    fn named(&mut self, mfa: Mfa) -> Callable {
-        match self.node.machine.bif(mfa) {
-            Some((bif, name)) if bif.is_native() => Callable::Bif(name),
-            _ => {
-                let callee = self.instance.subnode.code.export(self.node, mfa);
-                Callable::Callee(self.address(callee.ok().map(|callee| std::ptr::from_ref(callee) as usize)))
-            }
-        }
-    }
-}
-
-impl<'m> Environment<'m> for Linker<'m, '_> {
-    fn layout(&self) -> ContextLayout {
-        Context::LAYOUT
-    }
-
-    fn atom(&self, number: u32) -> Term<'m> {
-        self.instance.atoms[number as usize].into()
-    }
-
-    fn literal(&self, number: u32) -> Term<'m> {
-        self.instance.literal(number)
-    }
-
-    fn intern(&mut self, term: Term) -> Option<Term<'m>> {
-        self.node.machine.intern(term)
-    }
-
-    fn import(&mut self, number: u32) -> Callable {
-        self.named(self.instance.import(number))
-    }
-
-    fn sees_caller(&self, import: u32) -> bool {
-        let bif = self.node.machine.bif(self.instance.import(import));
-        bif.is_some_and(|(bif, _)| !bif.is_native() && !matches!(bif.function, "apply" | "hibernate"))
-    }
-
-    fn local(&mut self, number: u32) -> Callable {
-        let mfa = self.instance.function(number);
-        match self.functions.compiled.get(&number) {
-            _ if self.node.is_builtin(mfa) => self.named(mfa),
-            Some((addresses, _)) => Callable::Code(addresses.entry),
-            None => (self.functions.replaced.get(&number))
-                .map_or(Callable::Pending, |thunk| Callable::Code(thunk.range.start)),
-        }
-    }
-
-    fn lambda(&mut self, number: u32) -> usize {
-        let callee = self.instance.lambda(self.node, number as usize);
-        self.address(callee.ok().map(|callee| std::ptr::from_ref(callee) as usize))
-    }
-
-    fn keep(&mut self, segments: Vec<Segment>) -> usize {
-        self.functions.segments.push_mut(segments.into()).as_ptr() as usize
-    }
-
-    fn trampoline(&mut self, native: Native, raises: bool) -> usize {
-        self.address(self.node.machine.trampoline(native, raises))
-    }
-
-    fn gate(&self, gate: Gate) -> usize {
-        self.node.machine.gate(gate)
-    }
-
-    fn routine(&self, routine: Routine) -> usize {
-        self.node.machine.routines[routine as usize]
-    }
-
-    fn counter(&self, function: u32, line_index: Option<u32>) -> Option<usize> {
-        self.instance.coverage.counter(function, line_index).map(|counter| counter.as_ptr() as usize)
-    }
-
-    fn module_token(&self) -> usize {
-        std::ptr::from_ref(self.instance) as usize
     }
 }

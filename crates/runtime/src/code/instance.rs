@@ -9,11 +9,23 @@ use purlin_beam::Module;
 use purlin_term::external::{self, DecodeOptions};
 use purlin_term::literal::LiteralArea;
 use purlin_term::{Atom, Callee, Error, Heap, Lambda, Result, Term, atom};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+
+/// Zero is for code that belongs to no module.
+static SERIALS: AtomicU32 = AtomicU32::new(1);
 
 pub struct Instance {
     pub(super) subnode: &'static Subnode,
+    /// Tells it from all other versions of all modules.
+    pub(crate) serial: u32,
+    /// How often what optimised code may assume of it has changed.
+    pub(super) changes: AtomicU32,
+    /// Whether its purge found a process in its code, though only in what was inlined from elsewhere.
+    pub(super) lingers: AtomicBool,
     pub(super) beam: Module,
+    /// `{file, Name}` for each of `beam.files`.
+    pub(super) files: Box<[OnceLock<Term<'static>>]>,
     pub(super) atoms: Box<[Atom]>,
     /// A tuple of them all, unless there are none.
     pub(super) literals: Option<Arc<LiteralArea>>,
@@ -65,6 +77,10 @@ impl Instance {
         });
         let instance = Instance {
             subnode,
+            serial: SERIALS.fetch_add(1, Relaxed),
+            changes: 0.into(),
+            lingers: false.into(),
+            files: beam.files.iter().map(|_| OnceLock::new()).collect(),
             exports: exported.collect(),
             literals: literals_of(node, &mut beam)?,
             record_definitions: super::records::definitions(node, &beam, &atoms).ok_or(LoadError::Full)?,

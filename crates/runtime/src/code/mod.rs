@@ -3,18 +3,24 @@
 //! A record starts out pointing at the `resolve` gate, which compiles the function and links the record.
 //! Loading, deleting and purging only point records back at the gate.
 
+mod assumptions;
 mod compile;
 mod coverage;
 mod entries;
 mod foreign;
 mod instance;
+mod linker;
+mod optimiser;
 mod records;
+mod tiers;
 mod versions;
 
 pub use coverage::{Coverage, CoverageMode, CoveragePoint};
 pub(crate) use entries::{Entry, ExportCache};
 pub use foreign::{CallingVersion, Foreign, ForeignCall, ForeignLibrary};
 pub use instance::{Instance, LoadError};
+pub(crate) use optimiser::Optimiser;
+pub use tiers::Tiers;
 pub(crate) use versions::Link;
 pub use versions::{Purge, Refusal};
 

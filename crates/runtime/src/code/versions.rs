@@ -1,5 +1,6 @@
 //! The current and old versions of each module: loading, deleting, purging and linking.
 
+use super::compile::Addresses;
 use super::{CallingVersion, Code, Instance, Mfa};
 use crate::{Context, Node, Subnode};
 use purlin_term::{Atom, Callee, Pid, Result};
@@ -49,7 +50,14 @@ pub(crate) enum Link {
 }
 
 impl Versions {
+    /// Makes each call look for its function again.
     fn unlink(&mut self, node: &Node) {
+        let all = [&self.current, &self.old, &self.trial].into_iter().flatten();
+        all.for_each(|instance| node.optimiser.assumptions.invalidate(instance));
+        self.unlink_records(node);
+    }
+
+    fn unlink_records(&mut self, node: &Node) {
         self.linked.drain(..).for_each(|callee| callee.address.store(node.machine.stubs.resolve, Release));
     }
 
@@ -95,6 +103,24 @@ impl Code {
     /// Sends the next call through each of the module's records to `link`.
     pub fn unlink(&self, node: &Node, module: Atom) {
         self.modules.write().get_mut(&module).into_iter().for_each(|versions| versions.unlink(node));
+    }
+
+    /// The version and function that a call goes to now, and that version's count of changes.
+    pub fn target_now(&self, callee: &Callee) -> Option<(Arc<Instance>, u32, u32)> {
+        let modules = self.modules.read();
+        let (instance, number) = modules.get(&callee.module)?.target(callee).ok()?;
+        Some((instance.clone(), number, instance.changes()))
+    }
+
+    /// Points the module's records that lead to any `former` code of a function at its `best`.
+    pub fn move_callees(&self, module: Atom, former: &[Addresses], best: Addresses) {
+        for callee in self.modules.read().get(&module).into_iter().flat_map(|versions| &versions.linked) {
+            let entry_for =
+                |code: &Addresses| if callee.lambda.is_some() { code.fun_entry } else { code.entry };
+            if former.iter().any(|code| entry_for(code) == callee.address.load(Relaxed)) {
+                callee.address.store(entry_for(&best), Release);
+            }
+        }
     }
 
     /// Compiles what `callee` stands for, and points it there.
@@ -271,7 +297,8 @@ impl Subnode {
         let mut modules = self.code.modules.write();
         let Some(versions) = modules.get_mut(&module) else { return false };
         versions.purging = versions.version(which).is_some().then_some(which);
-        versions.unlink(node);
+        versions.version(which).iter().for_each(|instance| node.optimiser.assumptions.invalidate(instance));
+        versions.unlink_records(node);
         versions.purging.is_some()
     }
 
@@ -287,7 +314,12 @@ impl Subnode {
         if let Some(instance) = purged {
             instance.literals.iter().for_each(|area| node.release_area(area.clone()));
             instance.library().inspect(|library| library.purged());
-            node.retire(instance);
+            if instance.lingers.load(Relaxed) {
+                // No later purge looks for that process.
+                std::mem::forget(instance);
+            } else {
+                node.retire(instance);
+            }
         }
     }
 }
@@ -312,7 +344,7 @@ impl Context {
             self.subnode().with_versions(frame.record.origin.mfa.module, |versions| {
                 (versions.trial.clone(), versions.current.clone(), versions.old.clone())
             });
-        let is_old = old.as_ref().is_some_and(|old| old.functions.lock().contains(frame.return_address));
+        let is_old = old.as_ref().is_some_and(|old| old.serial == frame.record.origin.serial);
         let (instance, previous) = match (trial, current) {
             _ if is_old => (old?, None),
             (Some(trial), current) => (trial, current.or(old)),
@@ -342,10 +374,12 @@ impl Context {
             if self.foreign_call().is_some_and(|foreign| foreign.owner.as_ptr() == Arc::as_ptr(&instance)) {
                 return true;
             }
-            let (functions, mut previous) = (instance.functions.lock(), 0);
             self.frames().any(|frame| {
-                let is_new = std::mem::replace(&mut previous, frame.return_address) != previous;
-                is_new && frame.record.origin.mfa.module == module && functions.contains(frame.return_address)
+                let is_in_it = frame.record.origin.chain().any(|origin| origin.serial == instance.serial);
+                if !is_in_it && frame.record.owner == instance.serial {
+                    instance.lingers.store(true, Relaxed);
+                }
+                is_in_it
             })
         })
     }

@@ -20,6 +20,7 @@ struct ProcessRoots<'a> {
     stack_pointer: *mut u64,
     mailbox: &'a mut Mailbox,
     dictionary: &'a mut Dictionary,
+    remembered: &'a mut Vec<usize>,
 }
 
 impl Roots for ProcessRoots<'_> {
@@ -30,6 +31,10 @@ impl Roots for ProcessRoots<'_> {
         unsafe { self.stack.trace(self.machine, self.stack_pointer, all, &mut visit) };
         self.mailbox.trace(all, &mut visit);
         self.dictionary.trace(all, &mut visit);
+        for tail in self.remembered.drain(..).filter(|_| !all) {
+            // SAFETY: it is in an old cons cell, which has not moved since it was noted.
+            visit(unsafe { &mut *(tail as *mut Word) });
+        }
     }
 }
 
@@ -49,6 +54,7 @@ impl Context {
             stack_pointer: self.stack_pointer,
             mailbox: mailbox.get_mut(),
             dictionary: dictionary.get_mut(),
+            remembered: self.remembered.get_mut(),
         };
         (&mut self.heap, old, roots)
     }

@@ -6,7 +6,7 @@ use super::failure::{Pending, Top};
 use super::sampling::Activity;
 use super::{Class, Resume};
 use crate::bif::{Argument, Outcome};
-use crate::code::{Entry, Foreign, Instance, Link, Mfa};
+use crate::code::{Entry, Foreign, Link, Mfa};
 use crate::context::BUSY_ALLOWANCE;
 use crate::trace::{Route, Watch};
 use crate::{Context, scheduler};
@@ -71,8 +71,7 @@ pub extern "C" fn raise(cx: &mut Context) -> usize {
 }
 
 pub extern "C" fn compile_local(cx: &mut Context) -> usize {
-    // SAFETY: the thunk passes the module that it is part of, which lives while its code runs.
-    let instance = unsafe { &*(cx.registers.callee as *const Instance) };
+    let instance = cx.called_module();
     match cx.sampled_as(Activity::Compiling, || instance.compile(cx.node(), cx.registers.number as u32)) {
         Ok(code) => code.entry,
         Err(error) => cx.raise_plain(error),
@@ -251,7 +250,7 @@ impl Context {
             .for_each(|(register, argument)| *register = argument.get().bits());
     }
 
-    fn raise_plain(&mut self, error: Error) -> usize {
+    pub(super) fn raise_plain(&mut self, error: Error) -> usize {
         if let Some(reason) = Context::reason_of(error) {
             self.raise_in_caller(Class::Error, reason.into());
         }

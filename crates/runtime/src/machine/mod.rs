@@ -7,6 +7,8 @@ mod failure;
 mod gates;
 mod heap_limit;
 mod helpers;
+mod leaving;
+mod origin;
 mod sampling;
 mod space;
 mod stack;
@@ -15,9 +17,11 @@ mod traces;
 
 pub use failure::Class;
 pub(crate) use failure::Failure;
+pub(crate) use leaving::Ways;
+pub(crate) use origin::Origin;
 pub(crate) use sampling::Marks;
 pub use sampling::{MAX_SAMPLE_BYTES, Place, Profiler, read_sample};
-pub(crate) use space::{Blob, CodeSpace, Origin};
+pub(crate) use space::{Blob, CodeSpace, Placing};
 pub(crate) use stack::Stack;
 
 use crate::bif::{Bif, DECLARED, Effect};
@@ -72,6 +76,8 @@ pub(crate) struct Stubs {
     wait: usize,
     compile_local: usize,
     raise: usize,
+    hot: usize,
+    depart: usize,
     /// Where a `Callee` points until it is linked.
     pub resolve: usize,
     /// Calls the BIF that a `Callee` stands for.
@@ -125,6 +131,8 @@ impl Machine {
             wait: gate("wait", gates::wait, false)?,
             compile_local: gate("compile_local", gates::compile_local, false)?,
             raise: gate("raise", gates::raise, false)?,
+            hot: gate("hot", leaving::hot, false)?,
+            depart: gate("depart", leaving::leave, true)?,
             resolve: gate("resolve", gates::resolve, false)?,
             call_bif: gate("call_bif", gates::call_bif, false)?,
             call_foreign: gate("call_foreign", gates::call_foreign, false)?,
@@ -167,6 +175,8 @@ impl Machine {
             Gate::Wait => self.stubs.wait,
             Gate::CompileLocal => self.stubs.compile_local,
             Gate::Raise => self.stubs.raise,
+            Gate::Hot => self.stubs.hot,
+            Gate::Leave => self.stubs.depart,
         }
     }
 

@@ -4,12 +4,15 @@
 //! eight bytes of code, so a return address leads to its record with no search and no lock.
 #![allow(unsafe_code)]
 
+use super::leaving::{Exit, Ways};
+use super::origin::Origin;
 use super::sampling::Directory;
 use crate::code::Mfa;
 use parking_lot::Mutex;
 use purlin_compiler::{
-    ArgumentPlaces, CODE_ALIGNMENT, Compiled, POLL_CONDITIONS, SAFE_POINT_SPACING, SafePoint,
+    CODE_ALIGNMENT, Compiled, POLL_CONDITIONS, Places, Position, Role, SAFE_POINT_SPACING, SafePoint,
 };
+use purlin_term::segment::Segment;
 use purlin_term::{RangeAllocator, Term};
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous};
@@ -18,7 +21,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed, Ordering::Release};
 
 /// Within reach of a 32-bit displacement.
 const BYTES: u64 = 1 << 30;
@@ -33,13 +37,13 @@ pub(crate) struct CodeSpace {
     pub(super) directory: Option<Directory>,
 }
 
-/// The source position of a safe point.
-#[derive(Clone, Copy)]
-pub(crate) struct Origin {
+/// What goes with a function's code.
+pub(crate) struct Placing {
     pub mfa: Mfa,
-    /// `{file, Name}`, or nil if there is no line.
-    pub file: Term<'static>,
-    pub line: u32,
+    /// The serial number of the module whose purge frees it.
+    pub owner: u32,
+    pub segments: Vec<Box<[Segment]>>,
+    pub ways: Option<Arc<Ways>>,
 }
 
 /// What the runtime knows of a frame that waits at one return address.
@@ -51,12 +55,18 @@ pub(crate) struct Record {
     /// The handler's distance from the return address, or `NO_HANDLER`.
     handler: i32,
     pub origin: Origin,
-    pub entry: Option<Box<EntryPoll>>,
+    pub owner: u32,
+    pub duty: Option<Box<Duty>>,
+}
+
+pub(crate) enum Duty {
+    Entry(EntryPoll),
+    Exit(Box<Exit>),
 }
 
 /// The poll that starts a function.
 pub(crate) struct EntryPoll {
-    pub arguments: ArgumentPlaces,
+    pub arguments: Places,
     /// In the code, where it can be written.
     condition: &'static AtomicU8,
 }
@@ -74,6 +84,9 @@ pub(crate) struct Blob {
     pub range: Range<usize>,
     records: Box<[Record]>,
     large_frames: Vec<Box<[u64]>>,
+    /// What the records and the code point at.
+    callers: Box<[Origin]>,
+    _segments: Vec<Box<[Segment]>>,
 }
 
 impl CodeSpace {
@@ -122,23 +135,41 @@ impl CodeSpace {
         Some(range.start)
     }
 
-    /// Places code that has no safe point.
-    pub fn install_bare(&'static self, mfa: Mfa, code: Compiled) -> Option<Blob> {
-        self.install(mfa, code, |_| Origin { mfa, file: Term::NIL, line: 0 })
+    /// Places code that is compiled from no module.
+    pub fn install_bare(&'static self, mfa: Mfa, mut code: Compiled) -> Option<Blob> {
+        code.positions = vec![Position::default()];
+        let placing = Placing { mfa, owner: 0, segments: Vec::new(), ways: None };
+        self.install(placing, &mut code, |_| Origin::new(mfa, Term::NIL, 0, 0, 0))
     }
 
-    /// Places a function. `origin` gives the position of a `line` operand.
+    /// Places a function, taking its code and safe points.
     pub fn install(
         &'static self,
-        mfa: Mfa,
-        compiled: Compiled,
-        mut origin: impl FnMut(u32) -> Origin,
+        placing: Placing,
+        compiled: &mut Compiled,
+        origin: impl Fn(&Position) -> Origin,
     ) -> Option<Blob> {
-        let Compiled { code, relocations, safe_points, .. } = compiled;
-        let range = self.place(code, &relocations, format_args!("{mfa}"))?;
+        let Placing { mfa, owner, segments, ways } = placing;
+        let (safe_points, positions) = (std::mem::take(&mut compiled.safe_points), &compiled.positions);
+        let range =
+            self.place(std::mem::take(&mut compiled.code), &compiled.relocations, format_args!("{mfa}"))?;
         self.directory.iter().for_each(|directory| directory.add_function(mfa, &range, &safe_points));
+        let mut called_from: Vec<_> = positions.iter().filter_map(|position| position.caller).collect();
+        called_from.sort_unstable();
+        called_from.dedup();
+        let mut callers: Box<[_]> = called_from.iter().map(|&at| origin(&positions[at as usize])).collect();
+        let first_caller = callers.as_mut_ptr();
+        let caller_of = |position: &Position| {
+            // SAFETY: the blob keeps the array in place. A caller comes earlier, so it is not written again.
+            Some(unsafe { &*first_caller.add(called_from.binary_search(&position.caller?).ok()?) })
+        };
+        for (index, &at) in called_from.iter().enumerate() {
+            // SAFETY: the index is in the array, and nothing refers to that element yet.
+            unsafe { (*first_caller.add(index)).caller = caller_of(&positions[at as usize]) };
+        }
+        let offsets: Vec<_> = safe_points.iter().map(|point| point.return_offset as usize).collect();
         let mut large_frames = Vec::new();
-        let record = |point: &SafePoint| Record {
+        let record = |point: SafePoint| Record {
             slots: if point.frame <= 64 {
                 point.slots.first().copied().unwrap_or(0)
             } else {
@@ -151,20 +182,38 @@ impl CodeSpace {
             handler: point
                 .handler
                 .map_or(NO_HANDLER, |handler| handler.wrapping_sub(point.return_offset) as i32),
-            origin: origin(point.line),
-            entry: point.entry.as_deref().map(|arguments| {
-                let condition = self.for_writing(range.start + point.condition_offset as usize);
-                // SAFETY: the mapping is never removed, and the byte is this blob's for as long as its records.
-                let condition = unsafe { AtomicU8::from_ptr(condition) };
-                Box::new(EntryPoll { arguments: arguments.clone(), condition })
+            origin: {
+                let position = &positions[point.position as usize];
+                let mut origin = origin(position);
+                origin.caller = caller_of(position);
+                origin
+            },
+            owner,
+            duty: point.role.and_then(|role| {
+                Some(Box::new(match *role {
+                    Role::Entry { arguments, condition_offset } => {
+                        let condition = self.for_writing(range.start + condition_offset as usize);
+                        // SAFETY: the mapping is never removed, and the byte is this blob's for as long as its records.
+                        Duty::Entry(EntryPoll {
+                            arguments,
+                            condition: unsafe { AtomicU8::from_ptr(condition) },
+                        })
+                    }
+                    Role::Exit { values, departure } => Duty::Exit(Box::new(Exit {
+                        values,
+                        departure,
+                        ways: ways.clone()?,
+                        sequel: Default::default(),
+                    })),
+                }))
             }),
         };
-        let records: Box<[_]> = safe_points.iter().map(record).collect();
-        for (point, record) in safe_points.iter().zip(&records) {
+        let records: Box<[_]> = safe_points.into_iter().map(record).collect();
+        for (offset, record) in offsets.into_iter().zip(&records) {
             // SAFETY: the entry belongs to this function's range, which no thread runs yet.
-            unsafe { self.entry(range.start + point.return_offset as usize).write(record) };
+            unsafe { self.entry(range.start + offset).write(record) };
         }
-        Some(Blob { space: self, range, records, large_frames })
+        Some(Blob { space: self, range, records, large_frames, callers, _segments: segments })
     }
 
     fn place(
@@ -208,13 +257,26 @@ impl CodeSpace {
     /// Points the call or jump whose displacement is at `site` to `target`.
     ///
     /// # Safety
-    /// `site` must be one of a live function's links, and the caller must be alone in changing it.
+    /// `site` must be one of a live function's links.
     pub unsafe fn redirect(&self, site: usize, target: usize) {
-        // SAFETY: a link lies within one aligned word, so a thread that runs it sees the old or the new.
-        let word = unsafe { AtomicU64::from_ptr(self.for_writing(site & !7).cast()) };
-        let mut bytes = word.load(Relaxed).to_le_bytes();
-        bytes[site % 8..][..4].copy_from_slice(&displacement(site, target).to_le_bytes());
-        word.store(u64::from_le_bytes(bytes), Relaxed);
+        // SAFETY: by the contract above.
+        unsafe { self.overwrite(site, &displacement(site, target).to_le_bytes()) };
+    }
+
+    /// Changes bytes within one aligned word, so that a thread that runs them sees the old or the new. Returns
+    /// the old.
+    ///
+    /// # Safety
+    /// They must be in a live function, at a place that the compiler has left for this.
+    unsafe fn overwrite<const N: usize>(&self, address: usize, new: &[u8; N]) -> [u8; N] {
+        // SAFETY: the word is aligned, and in the mapping.
+        let word = unsafe { AtomicU64::from_ptr(self.for_writing(address & !7).cast()) };
+        let old = word.update(Release, Relaxed, |word| {
+            let mut bytes = word.to_le_bytes();
+            bytes[address % 8..][..N].copy_from_slice(new);
+            u64::from_le_bytes(bytes)
+        });
+        std::array::from_fn(|at| old.to_le_bytes()[address % 8 + at])
     }
 }
 
@@ -230,6 +292,10 @@ fn displacement(site: usize, target: usize) -> i32 {
 }
 
 impl Record {
+    pub fn entry(&self) -> Option<&EntryPoll> {
+        if let Some(Duty::Entry(poll)) = self.duty.as_deref() { Some(poll) } else { None }
+    }
+
     /// Where the frame goes on if its call raises.
     #[inline]
     pub fn handler(&self, return_address: usize) -> Option<usize> {
@@ -250,9 +316,21 @@ impl Record {
 impl Blob {
     /// Makes every call of the function enter the `poll` gate, or only one that finds no fuel.
     pub fn watch_entry(&self, is_watched: bool) {
-        for poll in self.records.iter().filter_map(|record| record.entry.as_ref()) {
+        for poll in self.records.iter().filter_map(Record::entry) {
             poll.condition.store(POLL_CONDITIONS[usize::from(is_watched)], Relaxed);
         }
+    }
+
+    /// Points one of its links at `target`.
+    pub fn redirect(&self, site: usize, target: usize) {
+        self.overwrite(site, &displacement(site, target).to_le_bytes());
+    }
+
+    /// Changes a place that the compiler has left for this, and returns what was there.
+    pub fn overwrite<const N: usize>(&self, address: usize, new: &[u8; N]) -> [u8; N] {
+        assert!(self.range.contains(&address));
+        // SAFETY: the address is in this function, which is alive.
+        unsafe { self.space.overwrite(address, new) }
     }
 
     /// The machine code, up to the next function's.
@@ -263,7 +341,7 @@ impl Blob {
 
     pub fn bytes(&self) -> usize {
         let large_frames: usize = self.large_frames.iter().map(|bits| size_of_val(&**bits)).sum();
-        2 * self.range.len() + size_of_val(&*self.records) + large_frames
+        2 * self.range.len() + size_of_val(&*self.records) + size_of_val(&*self.callers) + large_frames
     }
 }
 

@@ -8,7 +8,7 @@ use crate::bif::{Argument, Bif, Outcome};
 use crate::code::Mfa;
 use crate::trace::{Duties, Route, Saved, Watch};
 use crate::{Context, Node};
-use purlin_compiler::{ArgumentPlace, stubs};
+use purlin_compiler::{BifName, stubs};
 use purlin_term::layout::NONE;
 use purlin_term::{Atom, Callee, Term, Word, atom};
 use std::sync::OnceLock;
@@ -40,6 +40,11 @@ impl Door {
 impl Machine {
     fn door(&self, mfa: Mfa) -> Option<&Door> {
         self.bif(mfa).map(|(_, name)| &self.doors[name.number as usize])
+    }
+
+    pub fn is_rerouted(&self, bif: BifName) -> bool {
+        let door = &self.doors[bif.number as usize];
+        door.raising.load(Relaxed) != door.in_guard
     }
 
     pub fn note_guard(&self, mfa: Mfa) {
@@ -91,7 +96,7 @@ pub(super) fn install_frame(space: &'static CodeSpace) -> Option<usize> {
     let [on_return, on_raise] = [returned as gates::Function, raised].map(|gate| gate as usize);
     let mfa = Mfa { module: Atom::builtin("purlin"), function: Atom::builtin("trace_frame"), arity: 0 };
     let code = stubs::watching_frame(Context::LAYOUT, on_return, on_raise);
-    let blob = space.install(mfa, code, |_| Origin { mfa, file: Term::NIL, line: 0 })?;
+    let blob = space.install_bare(mfa, code)?;
     Some(Box::leak(Box::new(blob)).range.start)
 }
 
@@ -166,23 +171,16 @@ impl Context {
     pub(super) fn trace_entry(&mut self) {
         let called = std::mem::take(&mut self.registers.callee);
         let Some(record) = self.frames().next().map(|frame| frame.record) else { return };
-        let Some(poll) = &record.entry else { return };
+        let Some(poll) = record.entry() else { return };
         if self.process().is_watched(Watch::EXTERNAL_CALLS) {
             self.save_if_external(record.origin.mfa, called);
         }
         if !poll.is_watched() {
             return;
         }
-        let frame = usize::from(record.frame);
-        let duties = self.trace_call(record.origin.mfa, Route::Entry, |at| match poll.arguments[at] {
-            ArgumentPlace::Register(register) => self.call_argument(register.into()),
-            // SAFETY: the slot is in the frame above the gate's return address, and holds a live term.
-            ArgumentPlace::Slot(slot) => unsafe {
-                Word::from_bits(*self.stack_pointer.add(frame - usize::from(slot))).term()
-            },
-            ArgumentPlace::Unset => Term::NIL,
-        });
-        self.await_return(duties, 1, 1 + frame);
+        let argument = |at: usize| self.rooted(self.word_in(poll.arguments[at], record.frame));
+        let duties = self.trace_call(record.origin.mfa, Route::Entry, argument);
+        self.await_return(duties, 1, 1 + usize::from(record.frame));
     }
 
     /// A call that names the module leaves its record in a register, until the function's first poll.
@@ -220,8 +218,8 @@ impl Context {
 
     /// The stack trace entries of at most `count` frames, after the first `skipped`.
     pub fn callers(&self, skipped: usize, count: usize) -> Term<'_> {
-        self.list(self.calls().skip(skipped).take(count).map(|frame| {
-            let Origin { mfa, file, line } = frame.record.origin;
+        let origins = self.calls().flat_map(|frame| frame.record.origin.chain());
+        self.list(origins.skip(skipped).take(count).map(|&Origin { mfa, file, line, .. }| {
             let location = [file, self.term((atom!(line), line))];
             (mfa.module, mfa.function, mfa.arity, self.list(location.into_iter().filter(|_| !file.is_nil())))
         }))

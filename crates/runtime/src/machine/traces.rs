@@ -5,16 +5,15 @@
 //! It holds no address that is followed, so it outlives purged code.
 
 use super::failure::Top;
+use super::origin::ARITY_BITS;
 use super::stack::{Depth, Frame};
-use super::{Class, Origin, Resume};
+use super::{Class, Resume};
 use crate::Context;
 use crate::bif::{Bif, DECLARED};
 use crate::code::Mfa;
 use purlin_term::layout::SMALL_MAX;
 use purlin_term::{Atom, Term, Word, atom};
 use std::sync::atomic::Ordering::Relaxed;
-
-const ARITY_BITS: u32 = 8;
 
 /// The module that explains a BIF's errors.
 fn explainer(bif: &Bif) -> Option<Atom> {
@@ -42,20 +41,20 @@ struct Raw<'p> {
     room: i64,
     /// The frames that are left to note have fewer words beneath them than this.
     height: i64,
-    last_return_address: i64,
+    last_site: i64,
 }
 
 impl<'p> Raw<'p> {
     #[inline(always)]
     fn of(term: Term<'p>) -> Option<Self> {
         let [_, first, arguments, location, deepest, room, height, last] = term.as_array()?;
-        let (room, height, last_return_address) = (room.as_small()?, height.as_small()?, last.as_small()?);
-        Some(Raw { first, arguments, location, deepest, room, height, last_return_address })
+        let (room, height, last_site) = (room.as_small()?, height.as_small()?, last.as_small()?);
+        Some(Raw { first, arguments, location, deepest, room, height, last_site })
     }
 
     #[inline(always)]
     fn term(self, cx: &'p Context, class: Class) -> Term<'p> {
-        let [room, height, last] = [self.room, self.height, self.last_return_address].map(Term::small);
+        let [room, height, last] = [self.room, self.height, self.last_site].map(Term::small);
         cx.tuple(&[
             class.atom().into(),
             self.first,
@@ -70,18 +69,27 @@ impl<'p> Raw<'p> {
 
     #[inline(always)]
     fn note(&mut self, cx: &'p Context, frame: &Frame) {
-        let (height, address) = (cx.height_of(frame) as i64, frame.return_address as i64);
+        let height = cx.height_of(frame) as i64;
         if self.room == 0 || height >= self.height {
             return;
         }
         self.height = height;
-        // A run of recursive calls from one place shows once.
-        if frame.return_address != cx.node().machine.stubs.trace_frame && address != self.last_return_address
-        {
-            let Origin { mfa, file, line } = frame.record.origin;
-            let numbers = Term::small(i64::from(line) << ARITY_BITS | i64::from(mfa.arity));
-            self.deepest = cx.term((self.deepest, mfa.module, mfa.function, file, numbers));
-            (self.room, self.last_return_address) = (self.room - 1, address);
+        if frame.return_address == cx.node().machine.stubs.trace_frame {
+            return;
+        }
+        for origin in frame.record.origin.chain() {
+            // A run of recursive calls from one place shows once.
+            if std::mem::replace(&mut self.last_site, origin.site()) != origin.site() {
+                self.add(cx, origin.terms());
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, cx: &'p Context, [module, function, file, numbers]: [Term<'p>; 4]) {
+        if self.room > 0 {
+            (self.deepest, self.room) =
+                (cx.term((self.deepest, module, function, file, numbers)), self.room - 1);
         }
     }
 }
@@ -91,17 +99,30 @@ impl Context {
     fn begin_trace(&self, top: Top) -> Raw<'_> {
         let room = self.node().backtrace_depth.load(Relaxed).max(1) as i64;
         let (arguments, [first, location, deepest]) = (Term::FALSE, [Term::NIL; 3]);
-        let empty =
-            Raw { first, arguments, location, deepest, room, height: SMALL_MAX, last_return_address: 0 };
+        let empty = Raw { first, arguments, location, deepest, room, height: SMALL_MAX, last_site: 0 };
         match top {
             Top::Caller { arguments, location } => {
                 Raw { arguments: self.rooted(arguments), location: self.rooted(location), ..empty }
             }
-            Top::Raw(raw) => Raw::of(self.rooted(raw)).unwrap_or(Raw { room: 0, ..empty }),
+            Top::Raw(raw) => Raw::of(self.rooted(raw))
+                .or_else(|| self.local_trace(self.rooted(raw), empty))
+                .unwrap_or(Raw { room: 0, ..empty }),
             Top::Complete(list) => Raw { first: self.rooted(list), room: 0, ..empty },
             Top::Entries(list) => Raw { first: self.rooted(list), room: room - 1, ..empty },
             Top::Bif { cause } => Raw { first: self.failed_bif(cause), room: room - 1, ..empty },
         }
+    }
+
+    /// A `throw` that was a jump has left only what `Origin::local_trace` made, for the newest frame.
+    #[cold]
+    fn local_trace<'p>(&'p self, short: Term<'p>, mut raw: Raw<'p>) -> Option<Raw<'p>> {
+        let [_, frames, oldest] = short.as_array()?;
+        frames.elements().filter_map(Term::as_array).for_each(|terms| raw.add(self, terms));
+        Some(Raw {
+            height: self.height_of(&self.frames().next()?) as i64,
+            last_site: oldest.as_small()?,
+            ..raw
+        })
     }
 
     fn failed_bif(&self, cause: Option<Word>) -> Term<'_> {
@@ -136,8 +157,10 @@ impl Context {
     pub(super) fn raw_trace(&self, class: Class, top: Top) -> (Term<'_>, Option<(usize, Depth)>) {
         let (mut raw, mut previous) = (self.begin_trace(top), 0);
         for frame in self.frames() {
-            // Another frame from the same place has no handler either, and adds nothing.
-            if std::mem::replace(&mut previous, frame.return_address) != frame.return_address {
+            // Another frame from the same place has no handler either, and adds nothing but inlined calls.
+            if std::mem::replace(&mut previous, frame.return_address) != frame.return_address
+                || frame.record.origin.caller.is_some()
+            {
                 raw.note(self, &frame);
                 if let Some(handler) = frame.record.handler(frame.return_address) {
                     return (raw.term(self, class), Some((handler, frame.depth)));
@@ -149,7 +172,7 @@ impl Context {
 
     /// The list that a raw stack trace stands for.
     pub(super) fn stack_trace<'p>(&'p self, raw: Term<'p>) -> Term<'p> {
-        Raw::of(raw).map_or(Term::NIL, |raw| self.complete(raw))
+        self.complete(self.begin_trace(Top::Raw(raw.word())))
     }
 
     #[inline(always)]

@@ -213,7 +213,7 @@ impl Patterns {
         if was_traced == all.is_empty() {
             node.reroute_bif(mfa, !was_traced || self.reroutes_all);
         }
-        code.watch_entry(number, all.iter().any(|(_, pattern)| !pattern.is_global()));
+        code.watch_entry(node, number, all.iter().any(|(_, pattern)| !pattern.is_global()));
         if !all.is_empty() {
             functions.insert(mfa, (number, all.into()));
         } else if functions.is_empty() {

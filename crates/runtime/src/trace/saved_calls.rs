@@ -22,6 +22,9 @@ pub(super) struct SavedCalls {
 impl Node {
     /// Makes a process forget what it has saved, and from now on keep this many calls.
     pub fn save_calls(&self, pid: Pid, limit: usize) {
+        if limit > 0 {
+            self.optimiser.assumptions.close();
+        }
         self.change_tracing(|state| {
             state.saved_calls.insert(pid, SavedCalls { limit, latest: Mutex::default() });
             state.update_watch(self, pid);

@@ -16,6 +16,8 @@ pub fn address(helper: Helper) -> usize {
         Helper::ToFloat => terms::to_float as _,
         Helper::NewTuple => terms::new_tuple as _,
         Helper::MapGet => terms::map_get as _,
+        Helper::MapPlace => terms::map_place as _,
+        Helper::Remember => terms::remember as _,
         Helper::MapPut => terms::map_put as _,
         Helper::MapUpdate => terms::map_update as _,
         Helper::MapPutAll => terms::map_put_all as _,

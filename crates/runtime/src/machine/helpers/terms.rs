@@ -4,6 +4,7 @@ use super::errors;
 use crate::Context;
 use crate::bif::Outcome;
 use crate::code::Mfa;
+use purlin_term::layout::{MAX_FLAT_MAP, TAG_CONS};
 use purlin_term::{Map, Term, atom, number};
 use std::cmp::Ordering;
 
@@ -29,6 +30,18 @@ pub extern "C" fn new_tuple(cx: &Context, arity: Term) -> Outcome {
 
 pub extern "C" fn map_get(_: &Context, map: Term, key: Term) -> Outcome {
     map.as_map().and_then(|map| map.get(key)).into()
+}
+
+pub extern "C" fn map_place<'p>(_: &Context, map: Term<'p>, key: Term<'p>) -> Outcome {
+    let flat = map.as_map().filter(|map| map.len() <= MAX_FLAT_MAP);
+    let place = flat
+        .and_then(|map| Some(map.len() << 8 | map.iter().position(|(known, _)| known.bits() == key.bits())?));
+    Term::small(place.unwrap_or(0) as i64).into()
+}
+
+pub extern "C" fn remember(cx: &Context, cell: Term) -> Outcome {
+    cx.remembered.borrow_mut().push((cell.bits() - TAG_CONS + 8) as usize);
+    Term::NIL.into()
 }
 
 /// The Erlang compiler has checked that it is one.

@@ -183,7 +183,7 @@ impl<'a> Walk<'a> {
 
     /// The functions that a stack trace shows for this safe point.
     fn push_functions(&mut self, record: &Record) {
-        self.sample.push(Name::Function(record.origin.mfa));
+        record.origin.chain().for_each(|origin| self.sample.push(Name::Function(origin.mfa)));
     }
 }
 
