@@ -86,9 +86,9 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 let value = self.fetch(source);
                 self.write(target, value);
             }
-            (Line, &[Unsigned(line)]) | (DebugLine, &[_, Unsigned(line), ..]) => self.line = line as u32,
+            (Line, &[Unsigned(line)]) => self.line = line as u32,
             (ExecutableLine, &[_, Unsigned(index)]) => self.count(Some(index as u32)),
-            (TestHeap | OnLoad | NifStart, _) => {}
+            (TestHeap | OnLoad | NifStart | DebugLine, _) => {}
             (Swap, &[a, b]) => {
                 let values = (self.fetch(a), self.fetch(b));
                 self.write(a, values.1);

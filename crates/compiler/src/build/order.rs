@@ -168,11 +168,7 @@ impl Pieces {
 }
 
 fn line_of(opcode: Opcode, operands: &[Operand]) -> Option<u32> {
-    match (opcode, operands) {
-        (Opcode::Line, &[Operand::Unsigned(line)])
-        | (Opcode::DebugLine, &[_, Operand::Unsigned(line), ..]) => Some(line as u32),
-        _ => None,
-    }
+    if let (Opcode::Line, &[Operand::Unsigned(line)]) = (opcode, operands) { Some(line as u32) } else { None }
 }
 
 /// The labels of its own function that an instruction may go to.
