@@ -29,8 +29,16 @@ Usage: cargo xtask TASK [--purlin PATH]
 
 Purlin is built first, unless --purlin names an executable.";
 
-const PROGRAM_FOLDERS: [&str; 7] =
-    ["examples", "bench", "bench/compute", "bench/otp", "bench/runtime", "bench/operations", "bench/real"];
+const PROGRAM_FOLDERS: [&str; 8] = [
+    "examples",
+    "bench",
+    "bench/compute",
+    "bench/otp",
+    "bench/runtime",
+    "bench/applied",
+    "bench/operations",
+    "bench/real",
+];
 const TEST_FOLDERS: [&str; 7] = [
     "tests/erlang",
     "tests/edge-cases",
