@@ -9,7 +9,7 @@ run() ->
     Tests = [fun basics/1, fun numbers/1, fun errors/1, fun counters/1, fun elements/1, fun walks/1,
              fun fixed_walk/1, fun churn/1, fun shared/1],
     [{Type, Tuning, [Test(ets:new(t, [Type, public | Tuning])) || Test <- Tests]}
-     || Type <- ?TYPES, Tuning <- [[], [{write_concurrency, true}]]]
+     || Type <- ?TYPES, Tuning <- [[], [{write_concurrency, true}], [compressed]]]
         ++ [key_position(Type) || Type <- ?TYPES] ++ [term_order()].
 
 attempt(Fun) ->

@@ -3,7 +3,7 @@
 -export([run/0]).
 
 run() ->
-    [copies(Term) || Term <- shapes(id(1500))] ++ [overwrites(), gathered(), queue_lengths()].
+    [copies(Term) || Term <- shapes(id(1500))] ++ [compressed(Type) || Type <- [set, ordered_set, bag]] ++ [overwrites(), gathered(), queue_lengths()].
 
 id(Term) -> Term.
 
@@ -37,6 +37,18 @@ overwrites() ->
          ets:update_element(Table, key, {2, New}),
          {Before, ets:lookup(Table, key)}
      end || Old <- Values, New <- Values].
+
+compressed(Type) ->
+    [Table, Plain] = [ets:new(t, [Type, {keypos, 2} | Options]) || Options <- [[compressed], []]],
+    Values = [[{N, -N, N / 3, 1 bsl (N rem 70), <<N:N>>, fun id/1, #{a => []}} || N <- lists:seq(1, Size)] || Size <- [0, 1, 2, 300]],
+    Objects = [{0, {key, N}, Value} || {N, Value} <- lists:enumerate([[binary:copy(<<1>>, 99) | lists:seq(1, 50)] | Values])],
+    [ets:insert(T, Objects) || T <- [Table, Table, Plain]],
+    Hash = fun(Term) -> erlang:phash2(lists:sort(Term)) end,
+    [ets:info(Table, memory) < ets:info(Plain, memory), Hash(ets:tab2list(Table)), erlang:phash2(ets:lookup_element(Table, {key, 5}, 3)),
+     lists:sort(ets:select(Table, [{{'_', '$1', '$2'}, [], [{{'$1', {length, '$2'}}}]}])),
+     Type =/= bag andalso [ets:update_counter(Table, {key, 5}, {1, 7}), ets:update_element(Table, {key, 4}, {3, lists:seq(1, 99)}),
+                           ets:select_replace(Table, [{{0, '$1', '$2'}, [], [{{1, '$1', '$2'}}]}])],
+     Hash(ets:tab2list(Table)), ets:delete_object(Table, hd(ets:lookup(Table, {key, 5}))), Hash(ets:take(Table, {key, 4})), ets:info(Table, size)].
 
 gathered() ->
     Pieces = [[N rem 128, binary:copy(<<(N rem 100)>>, N rem 19)] || N <- lists:seq(1, id(9000))],

@@ -26,6 +26,7 @@ mod lockstep;
 mod map;
 pub mod number;
 mod owned;
+mod packed;
 pub mod packet;
 mod phash;
 mod queue;

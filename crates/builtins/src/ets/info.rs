@@ -107,7 +107,7 @@ fn fixation<'p>(cx: &'p Context, table: &Table, time: impl FnOnce(i64) -> Term<'
 }
 
 fn push_binaries(first: &Row, list: &mut ListBuilder) {
-    for binary in first.iter().flat_map(|row| row.object().shared_binaries()) {
+    for binary in first.iter().flat_map(Row::elements).flat_map(|element| element.shared_binaries()) {
         list.push((binary.address, binary.bytes, binary.holders));
     }
 }

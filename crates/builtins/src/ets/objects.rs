@@ -43,7 +43,7 @@ fn insert_objects<'p>(cx: &'p Context, id: Term<'p>, objects: Term<'p>, only_new
         }
         _ => objects,
     };
-    let (key, row) = (table.key_of(object)?, Row::new(object));
+    let (key, row) = (table.key_of(object)?, table.row(object));
     charge(cx, &row);
     let (mut stripe, probe) = table.lock::<Writer>(cx, key)?;
     if only_new && stripe.get(&probe).is_some() {
@@ -61,7 +61,7 @@ fn insert_list(cx: &Context, table: &Table, objects: List, only_new: bool) -> Re
         if !cx.process().is_alive() {
             return Ok(false);
         }
-        rows.push((table.store.keys.probe(table.key_of(object)?), Row::new(object)));
+        rows.push((table.store.keys.probe(table.key_of(object)?), table.row(object)));
     }
     cx.charge(rows.len());
     let mut locked = table.store.lock_many(rows.iter().map(|(probe, _)| probe.position));
@@ -154,6 +154,6 @@ fn take<'p>(cx: &'p Context, id: Term<'p>, key: Term<'p>) -> Result<Term<'p>> {
 fn delete_object<'p>(cx: &'p Context, id: Term<'p>, object: Term<'p>) -> Result<bool> {
     let table = open(cx, id, Access::Write)?;
     let (mut stripe, probe) = table.lock::<Writer>(cx, table.key_of(object)?)?;
-    stripe.edit(&probe, |row| if row.object() == object { Edit::Delete } else { Edit::Keep });
+    stripe.edit(&probe, |row| if row.holds(object) { Edit::Delete } else { Edit::Keep });
     Ok(true)
 }

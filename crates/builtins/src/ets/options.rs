@@ -35,7 +35,6 @@ pub struct Settings {
     pub named: bool,
     pub read_concurrency: bool,
     pub write_concurrency: WriteConcurrency,
-    /// Only reported: rows are never compressed.
     pub compressed: bool,
     /// Only reported: each stripe always has its own counters.
     pub decentralized_counters: bool,

@@ -11,6 +11,8 @@ use std::ops::ControlFlow::{Break, Continue};
 
 /// Objects examined under one lock. All those of a key go in the same batch.
 const BATCH_OBJECTS: usize = 512;
+/// A batch also ends once it has unpacked this much.
+const BATCH_WORDS: usize = 64 * 1024;
 
 /// What to do with the objects that match.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -206,14 +208,15 @@ impl<'p: 'c, 'c> Scan<'p, 'c> {
             self.last_key_start = self.results.len();
             for row in first.iter() {
                 self.examined += 1;
-                self.take(row, matcher.run(row.object()), &mut changes.edits);
+                let object = row.object(heap);
+                self.take(row, object, matcher.run(object), &mut changes.edits);
             }
             if self.count == counted {
                 changes.edits.truncate(edited);
             } else if self.goal != Goal::Count {
                 changes.keys.push(heap.copy(keys.of(first)));
             }
-            if self.examined - start >= BATCH_OBJECTS || self.is_full() {
+            if self.examined - start >= BATCH_OBJECTS || heap.used_words() > BATCH_WORDS || self.is_full() {
                 return Break(Progress::After(cx.copy(keys.of(first))));
             }
             Continue(())
@@ -224,12 +227,12 @@ impl<'p: 'c, 'c> Scan<'p, 'c> {
 
     /// Acts on what the specification gave for `row`.
     #[inline]
-    fn take(&mut self, row: &Row, result: Option<Term>, edits: &mut Vec<Edit>) {
+    fn take(&mut self, row: &Row, object: Term, result: Option<Term>, edits: &mut Vec<Edit>) {
         let accepted = result.is_some_and(|result| result.is(Term::TRUE));
         let edit = match (self.goal, result) {
             (Goal::Collect { .. }, None) => return,
             (Goal::Collect { .. }, Some(result)) => {
-                let whole = result.is(row.object());
+                let whole = result.is(object);
                 return self.results.push(if whole { row.copy_to(self.cx) } else { self.cx.copy(result) });
             }
             (Goal::Count, _) => return self.count += usize::from(accepted),
@@ -237,7 +240,7 @@ impl<'p: 'c, 'c> Scan<'p, 'c> {
             (Goal::Replace, Some(object))
                 if self.table.key_of(object) == Ok(self.table.store.keys.of(row)) =>
             {
-                Edit::Replace(Row::new(object))
+                Edit::Replace(self.table.row(object))
             }
             _ => Edit::Keep,
         };

@@ -2,7 +2,7 @@
 
 use super::options::{HeirOption, Kind, Protection, Settings};
 use super::registry::{self, Registry};
-use super::store::{Guard, Keys, Probe, Store};
+use super::store::{Guard, Keys, Probe, Row, Store};
 use parking_lot::Mutex;
 use purlin_runtime::{Context, Subnode};
 use purlin_term::{Atom, Error, Handle, OwnedTerm, Pid, Reference, Resource, Result, Term, atom};
@@ -195,6 +195,16 @@ impl Table {
             .as_tuple()
             .and_then(|elements| elements.get(self.settings.key_index).copied())
             .ok_or(Error::Badarg)
+    }
+
+    /// The row that stores `object`.
+    #[inline]
+    pub fn row(&self, object: Term) -> Row {
+        if self.settings.compressed {
+            Row::compressed(object, self.settings.key_index)
+        } else {
+            Row::new(object)
+        }
     }
 
     /// All memory of the table, apart from the binaries that its rows share.

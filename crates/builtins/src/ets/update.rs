@@ -77,8 +77,15 @@ fn update<'p, T>(
 ) -> Result<Option<T>> {
     let key_index = table.settings.key_index;
     let edit = |row: &mut Row| {
+        if row.is_packed() {
+            *row = Row::new(row.copy_to(cx));
+        }
         let mut editor = Editor { cx, row, key_index, changes: SmallVec::new() };
-        change(&mut editor).inspect(|_| editor.finish())
+        let result = change(&mut editor).inspect(|_| editor.finish());
+        if table.settings.compressed {
+            *row = table.row(row.object(cx));
+        }
+        result
     };
     let (mut stripe, probe) = table.lock::<Writer>(cx, key)?;
     if let Some(result) = stripe.update(&probe, edit) {

@@ -1,10 +1,13 @@
 //! The objects that a table holds under one key.
+#![allow(unsafe_code)]
 
 use purlin_term::{Heap, OwnedTerm, Term};
 
 const FEW_ELEMENTS: usize = 4;
 
 /// One object in a flat block. In a bag, the oldest row of a key holds the later ones.
+///
+/// The block holds the tuple, or `[Key | Packed]`.
 pub struct Row(OwnedTerm<Later>);
 
 /// Boxed so that a row without any pays one word.
@@ -23,25 +26,61 @@ impl Row {
         Row(OwnedTerm::with_header(None, object))
     }
 
-    #[inline]
-    pub fn object(&self) -> Term<'_> {
-        self.0.get()
+    /// A row that takes less room, if it can.
+    pub fn compressed(object: Term, key_index: usize) -> Row {
+        let heap = Heap::new();
+        let key = object.as_tuple().and_then(|elements| elements.get(key_index));
+        // The key is kept twice, so a large one spoils the gain.
+        let parts = key.zip(heap.pack(object)).filter(|(key, packed)| key.flat_size() < packed.flat_size());
+        Row::new(parts.map_or(object, |(&key, packed)| heap.cons(key, packed)))
     }
 
     #[inline]
+    pub fn is_packed(&self) -> bool {
+        self.0.get().is_cons()
+    }
+
+    #[inline]
+    fn unpacked<'p>(&self, heap: &'p Heap) -> Option<Term<'p>> {
+        // SAFETY: an object is a tuple, so only `compressed` makes a row of a cons cell.
+        self.0.get().as_cons().map(|(_, packed)| unsafe { heap.unpack(packed) })
+    }
+
+    /// The object in place, or on `spare` if it is packed.
+    #[inline]
+    pub fn object<'a>(&'a self, spare: &'a Heap) -> Term<'a> {
+        self.unpacked(spare).unwrap_or(self.0.get())
+    }
+
+    /// Whether its object is exactly equal to `object`.
+    #[inline]
+    pub fn holds(&self, object: Term) -> bool {
+        if self.is_packed() { self.object(&Heap::new()) == object } else { self.0.get() == object }
+    }
+
+    /// Whether any row of the key has the same object as `other`.
+    pub fn has_object_of(&self, other: &Row) -> bool {
+        let spare = Heap::new();
+        let object = other.object(&spare);
+        self.iter().any(|row| row.holds(object))
+    }
+
+    /// None, if it is packed.
+    #[inline]
     pub fn elements(&self) -> &[Term<'_>] {
-        self.object().as_tuple().unwrap_or_default()
+        self.0.get().as_tuple().unwrap_or_default()
     }
 
     /// The element at `index`, which a table checks before it stores the row.
     #[inline]
     pub fn key(&self, index: usize) -> Term<'_> {
-        self.elements().get(index).copied().unwrap_or(Term::NIL)
+        let apart = || self.0.get().as_cons().map_or(Term::NIL, |(key, _)| key);
+        self.elements().get(index).copied().unwrap_or_else(apart)
     }
 
     #[inline]
     pub fn copy_to<'p>(&self, heap: &'p Heap) -> Term<'p> {
-        self.0.copy_to(heap)
+        self.unpacked(heap).unwrap_or_else(|| self.0.copy_to(heap))
     }
 
     /// All objects of the key as a list, oldest first.
@@ -125,11 +164,10 @@ impl Row {
     /// Copies the element at `index`. Where it is nearly all of the object, one linear pass over that is quicker.
     #[inline]
     pub fn copy_element_to<'p>(&self, heap: &'p Heap, index: usize) -> Option<Term<'p>> {
-        let element = *self.elements().get(index)?;
-        if !element.is_immediate() && self.is_mostly(index) {
-            return self.copy_to(heap).as_tuple()?.get(index).copied();
+        match self.elements().get(index) {
+            Some(&element) if element.is_immediate() || !self.is_mostly(index) => Some(heap.copy(element)),
+            _ => self.copy_to(heap).as_tuple()?.get(index).copied(),
         }
-        Some(heap.copy(element))
     }
 
     fn is_mostly(&self, index: usize) -> bool {

@@ -83,7 +83,7 @@ impl Stripe {
     /// Adds `row` to those of its key, unless it must be `distinct` and is not.
     pub fn append(&mut self, probe: &Probe, row: Row, distinct: bool) {
         match each_index!(&mut self.index, index => index.get_mut(self.keys, probe)) {
-            Some(first) if distinct && first.iter().any(|other| other.object() == row.object()) => {}
+            Some(first) if distinct && first.has_object_of(&row) => {}
             Some(first) => {
                 self.row_bytes += first.push(row);
                 self.objects += 1;
