@@ -49,8 +49,6 @@ pub struct ContextLayout {
     pub registers: i32,
     /// Holds a word that one instruction keeps while it runs, when its registers are too few.
     pub scratch: i32,
-    /// Holds a signed 32-bit count of the first-tier calls until the next one enters `Gate::Hot`.
-    pub tally: i32,
     /// Holds `KEY_HINTS` bytes, of any value: where instructions last found their keys in flat maps.
     pub key_hints: i32,
 }
@@ -82,8 +80,8 @@ pub enum Gate {
     CompileLocal,
     /// A native failed outside a guard.
     Raise,
-    /// A count of calls has run out. It is entered as `CompileLocal` is, with the `Callee` in `scratch`.
-    Hot,
+    /// Profiling code has had its calls. It is entered as `CompileLocal` is.
+    Profiled,
     /// Optimised code takes a `Departure`.
     Leave,
 }

@@ -20,8 +20,8 @@ pub struct FunctionId {
 pub enum Mode<'d> {
     /// First-tier code that is never replaced.
     Final,
-    /// First-tier code that counts its calls.
-    Counting,
+    /// First-tier code that can be replaced, even while it loops.
+    First,
     /// First-tier code that fills in the function's `Feedback`.
     Profiling,
     /// It guesses from the feedback of functions that were called at least this often, if at all.
@@ -34,7 +34,7 @@ impl Mode<'_> {
     /// What follows a function's name in a listing.
     pub fn label(self) -> &'static str {
         match self {
-            Mode::Final | Mode::Counting => "",
+            Mode::Final | Mode::First => "",
             Mode::Profiling => ", profiling",
             Mode::Optimised { .. } => ", optimised",
             Mode::Resuming(_) => ", resuming",

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 pub struct Feedback {
-    /// Calls until the profiling code enters `Gate::Hot`.
+    /// Calls until the profiling code enters `Gate::Profiled`.
     pub countdown: AtomicI32,
     /// By instruction: how often a label was reached, or a test was passed.
     counts: Box<[AtomicU32]>,

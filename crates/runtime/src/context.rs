@@ -37,8 +37,7 @@ pub struct Context {
     float_bias: u64,
     pid: Term<'static>,
     nursery: usize,
-    pub(crate) scratch: usize,
-    pub(crate) tally: i32,
+    scratch: usize,
     pub(crate) window: Window,
     pub(crate) heap: Heap,
     pub(crate) registers: Registers,
@@ -52,6 +51,7 @@ pub struct Context {
     pub(crate) arguments: [Cell<Word>; MAX_ARGUMENTS],
     /// The addresses of the old tails that have been set since the last collection.
     pub(crate) remembered: std::cell::RefCell<Vec<usize>>,
+    dice: fastrand::Rng,
     pub(crate) export_cache: ExportCache,
     pub(crate) persistent_cache: PersistentCache,
     key_hints: [u8; KEY_HINTS],
@@ -93,7 +93,6 @@ impl Context {
         arguments: offset_of!(Context, arguments) as i32,
         registers: offset_of!(Context, registers) as i32,
         scratch: offset_of!(Context, scratch) as i32,
-        tally: offset_of!(Context, tally) as i32,
         key_hints: offset_of!(Context, key_hints) as i32,
     };
 
@@ -107,7 +106,7 @@ impl Context {
             pid: Term::NIL,
             nursery: heap.nursery_range().start,
             scratch: 0,
-            tally: 0,
+            dice: fastrand::Rng::with_seed(0),
             remembered: Default::default(),
             window: Window::default(),
             heap,
@@ -246,6 +245,8 @@ impl Context {
     #[inline]
     fn begin_slice(&mut self) {
         self.heap.set_fuel(SLICE);
+        // The poll there takes a sample, so that a process which never uses up a slice is sampled too.
+        self.heap.interrupt_after((self.dice.u32(..) % 4096).min(SLICE as u32) as isize);
         self.thread.catch_up(&self.node.threads);
     }
 

@@ -157,8 +157,14 @@ impl Heap {
 
     /// Makes compiled code stop at its next call, without using up the time slice.
     pub fn interrupt(&self) {
-        self.withheld.set(self.fuel());
-        self.fuel.set(0);
+        self.interrupt_after(0);
+    }
+
+    /// The same, after this many reductions.
+    #[inline]
+    pub fn interrupt_after(&self, reductions: isize) {
+        self.withheld.set(self.fuel() - reductions);
+        self.fuel.set(reductions);
     }
 
     /// Whether compiled code would stop at its next call.

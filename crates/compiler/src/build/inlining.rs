@@ -13,8 +13,6 @@ const TINY: usize = 10;
 const SMALL: usize = 40;
 /// For a fun that is known, and for a function that is given one.
 const WITH_FUN: usize = 120;
-/// Larger functions are not even decoded.
-const MOST_INSTRUCTIONS: u32 = 600;
 const MOST_FRAMES: usize = 10;
 /// In IR instructions. A call in an inlined loop may go on to twice this.
 const BUDGET: usize = 400;
@@ -44,25 +42,36 @@ impl<'a, 'm, E: Environment<'m>> Builder<'a, 'm, E> {
         arguments: &[Typed],
         is_fun: bool,
     ) -> Option<&'a Body<'m>> {
-        let beam = &self.environment.module(id.unit).functions[id.number as usize];
-        if !self.is_optimising()
-            || self.current.is_none()
-            || self.state.is_receiving
-            || beam.instruction_count > MOST_INSTRUCTIONS
+        let length =
+            self.environment.module(id.unit).functions[id.number as usize].instruction_count as usize;
+        if !self.is_optimising() || self.current.is_none() || self.state.is_receiving || self.count == Some(0)
         {
             return None;
         }
-        let body = self.bodies.get(id, self.environment);
         let has_fun = is_fun || arguments.iter().any(|&argument| self.known_callee(argument).is_some());
         let copies = self.frames.iter().filter(|frame| frame.body.id == id).count();
-        let most = match body.feedback {
-            _ if copies > 1 || self.count == Some(0) || !self.has_room_for(body) => 0,
-            _ if has_fun && copies == 0 => WITH_FUN,
-            _ if self.weight < WARM && body.pieces.repeats => 0,
-            Some(_) if self.weight >= WARM => SMALL,
-            None if self.body.feedback.is_none() && self.frames.len() < 3 => SMALL,
+        let has_feedback = self.environment.feedback(id).is_some();
+        let most = match has_feedback {
+            _ if copies > 1 => return None,
+            _ if has_fun && copies == 0 && self.weight >= WARM / 10.0 => WITH_FUN,
+            true if self.weight >= WARM => SMALL,
+            false if self.body.feedback.is_none() && self.frames.len() < 3 => SMALL,
             _ => TINY,
         };
+        // Decoding takes time, and only what has feedback can turn out to be mostly unreached.
+        if length > most * if has_feedback { 8 } else { 3 } {
+            return None;
+        }
+        let body = self.bodies.get(id, self.environment);
+        // A loop's own work outweighs its call.
+        let most = if body.pieces.repeats && !has_fun {
+            if self.weight < WARM { 0 } else { most / 2 }
+        } else {
+            most
+        };
+        if !self.has_room_for(body) {
+            return None;
+        }
         (self.size_of(body) <= most && self.environment.assume_plain(id)).then_some(body)
     }
 

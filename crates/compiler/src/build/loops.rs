@@ -88,7 +88,9 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         let block = self.new_block();
         self.jump_to(block, &values);
         self.function.blocks[block.0 as usize].is_loop = true;
-        if self.frames.len() > 1 {
+        if self.frames.len() > 1
+            && (first != UNSET || carried.iter().any(|(_, how)| matches!(how, Carried::Unchanged(_))))
+        {
             self.frame_mut().weight *= 4.0;
             self.weight = self.frame().weight;
         }

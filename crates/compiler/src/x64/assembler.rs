@@ -305,6 +305,12 @@ impl Assembler {
         self.bytes(&value.to_le_bytes()[..size]);
     }
 
+    /// With four bytes for the constant, however small it is.
+    pub fn long_alu_constant(&mut self, op: Alu, width: Width, to: Reg, value: i32) {
+        self.encode(width, &[0x81], op as u8, to.into());
+        self.bytes(&value.to_le_bytes());
+    }
+
     pub fn test_byte(&mut self, operand: impl Into<Rm>, mask: u8) {
         match operand.into() {
             Rm::Direct(0) => self.code.push(0xA8),

@@ -34,7 +34,11 @@ impl<'a, 'm> Emitter<'a, 'm> {
     }
 
     pub(super) fn poll(&mut self, instruction: &Instruction) {
-        self.a.alu_constant(Alu::Sub, Qword, FUEL, 1);
+        if self.a.offset_of(self.entry) == Some(self.a.offset()) {
+            self.a.long_alu_constant(Alu::Sub, Qword, FUEL, 1);
+        } else {
+            self.a.alu_constant(Alu::Sub, Qword, FUEL, 1);
+        }
         // A branch to a cold path has two bytes of opcode.
         let condition_offset = self.a.offset() + 1;
         let role = (instruction.op == Op::Enter)

@@ -12,21 +12,19 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.a.keep_in_word(0, FORWARD_BYTES as u32);
         self.a.bind(self.entry);
         let id = FunctionId { unit: Unit(0), number: self.function.number };
-        let count = match (mode, self.environment.feedback(id)) {
-            (Mode::Counting, _) => CONTEXT.at(self.layout.tally),
-            (Mode::Profiling, Some(feedback)) => {
-                self.a.nops(FORWARD_BYTES as u32);
-                self.a.mov_constant(RCX, feedback.countdown.as_ptr() as u64);
-                RCX.at(0)
-            }
-            _ => return self.a.nops(FORWARD_BYTES as u32),
-        };
-        self.a.alu_constant(Alu::Sub, Dword, count, 1);
-        let hot = self.later(move |this| {
-            this.a.store(CONTEXT.at(this.layout.scratch), RAX);
-            this.enter_gate_for(id, Gate::Hot);
-        });
-        self.a.jump_if(If::Negative, hot);
+        // A poll that comes first serves, in its long form.
+        let first = self.function.body(self.function.order[0]).first();
+        let is_poll_first = first.is_some_and(|first| matches!(first.op, Op::Enter | Op::Poll));
+        if is_poll_first && !matches!(mode, Mode::Profiling) {
+            return;
+        }
+        self.a.nops(FORWARD_BYTES as u32);
+        if let (Mode::Profiling, Some(feedback)) = (mode, self.environment.feedback(id)) {
+            self.a.mov_constant(RCX, feedback.countdown.as_ptr() as u64);
+            self.a.alu_constant(Alu::Sub, Dword, RCX.at(0), 1);
+            let done = self.later(move |this| this.enter_gate_for(id, Gate::Profiled));
+            self.a.jump_if(If::Negative, done);
+        }
     }
 
     pub(super) fn count(&mut self, site: &Site) {

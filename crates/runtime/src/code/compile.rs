@@ -104,7 +104,7 @@ impl Instance {
         let (started, mfa, space) = (Instant::now(), self.function(number), node.machine.space);
         let is_final =
             node.config.tiers == Tiers::First || self.is_replaceable(number) || node.is_builtin(mfa);
-        let mode = if is_final { Mode::Final } else { Mode::Counting };
+        let mode = if is_final { Mode::Final } else { Mode::First };
         let placed = Linker::first(node, self, &mut functions).compile(
             FunctionId { unit: Unit(0), number },
             mode,
@@ -133,8 +133,8 @@ impl Instance {
         drop(functions);
         node.machine.functions_compiled.fetch_add(1, Relaxed);
         node.machine.compile_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
-        if node.config.tiers == Tiers::Optimised && !is_final {
-            return Ok(self.note_calls(node, number));
+        if node.config.tiers != Tiers::Both && !is_final {
+            return Ok(self.warm(node, number, 1));
         }
         Ok(addresses)
     }

@@ -87,7 +87,14 @@ impl<'m, 'f> Linker<'m, 'f> {
         let mut tables = purlin_compiler::compile(function.number, mode, self)?;
         let (mfa, segments) =
             (self.instance(function.unit).function(function.number), std::mem::take(&mut self.segments));
-        let placing = crate::machine::Placing { mfa, owner, segments, ways: ways(self) };
+        let placing = crate::machine::Placing {
+            mfa,
+            label: mode.label(),
+            owner,
+            segments,
+            ways: ways(self),
+            sampled: matches!(mode, Mode::First).then(|| (self.module_token(function.unit), function.number)),
+        };
         let blob = self.node.machine.space.install(placing, &mut tables, |position| self.origin(position));
         let blob = blob.filter(|_| !self.is_full)?;
         let wanted = self.node.config.dump.as_ref();

@@ -7,7 +7,7 @@ use crate::Node;
 use parking_lot::Mutex;
 use purlin_beam::Opcode;
 use purlin_compiler::{Compiled, Event};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{OnceLock, Weak};
 use std::time::Duration;
@@ -19,6 +19,8 @@ pub(crate) struct Optimiser {
     pub assumptions: Assumptions,
     /// The thread starts with the first job.
     jobs: OnceLock<Sender<Job>>,
+    /// Of optimised code, so far.
+    pub(super) versions: AtomicU32,
     pub(super) rejected: AtomicU64,
     counts: Mutex<Counts>,
 }
@@ -26,7 +28,6 @@ pub(crate) struct Optimiser {
 #[derive(Default)]
 struct Counts {
     profiled: u64,
-    optimised: u64,
     time: Duration,
     events: [u64; Event::NAMES.len()],
     opcodes: hashbrown::HashMap<Opcode, u64>,
@@ -50,7 +51,8 @@ impl Optimiser {
 
     pub(super) fn count(&self, work: Work, compiled: &Compiled, time: Duration) {
         let mut counts = self.counts.lock();
-        *if work == Work::Optimise { &mut counts.optimised } else { &mut counts.profiled } += 1;
+        self.versions.fetch_add((work == Work::Optimise).into(), Relaxed);
+        counts.profiled += u64::from(work != Work::Optimise);
         counts.time += time;
         compiled.events.iter().for_each(|&event| counts.events[event as usize] += 1);
         compiled.opcodes.iter().for_each(|&opcode| *counts.opcodes.entry(opcode).or_default() += 1);
@@ -67,7 +69,7 @@ impl Node {
         let counts = self.optimiser.counts.lock();
         let totals = [
             ("functions profiled", counts.profiled),
-            ("functions optimised", counts.optimised),
+            ("functions optimised", self.optimiser.versions.load(Relaxed).into()),
             ("versions rejected", self.optimiser.rejected.load(Relaxed)),
             ("microseconds compiling", counts.time.as_micros() as u64),
         ];

@@ -1,6 +1,6 @@
 //! How a function moves from its first code, through profiling code, to optimised code and back.
 //!
-//! Each thread counts the calls of first code, and now and then takes the function that it is in as a sample.
+//! First code counts nothing. Whenever the poll that starts a function enters the runtime, that is a sample.
 
 use super::Instance;
 use super::compile::{Addresses, Functions};
@@ -16,8 +16,6 @@ use std::time::Instant;
 const MOST_VERSIONS: usize = 16;
 /// After this many versions have been left too often, the next makes no guess.
 const MOST_FAILURES: u8 = 5;
-/// Profiling code for a larger function is compiled in the background.
-const QUICK_INSTRUCTIONS: u32 = 400;
 
 /// Which code a node runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,11 +32,10 @@ pub enum Tiers {
 
 /// When functions move on.
 pub(crate) struct Pace {
-    /// The calls between samples, on average.
-    pub period: i32,
-    profile_at: u8,
+    /// The samples that a function needs to be profiled, and to be optimised.
+    profile_at: u32,
+    pub optimise_at: u32,
     profiled_calls: i32,
-    optimise_at: u8,
     trusted_calls: u32,
     /// How often a version may be left before it is replaced.
     pub most_exits: u32,
@@ -64,7 +61,7 @@ pub(super) enum Work {
 #[derive(Default)]
 pub(super) struct Progress {
     stage: Stage,
-    samples: u8,
+    samples: u32,
     failures: u8,
     feedback: Option<Arc<Feedback>>,
     /// A process may be in any of them until the module is purged.
@@ -79,24 +76,20 @@ struct Version {
     stale_patches: Vec<(u32, u8)>,
 }
 
-impl Tiers {
-    pub(crate) fn pace(self) -> Pace {
-        let eager = Pace {
-            period: 1,
-            profile_at: 1,
-            profiled_calls: 2,
-            optimise_at: 1,
-            trusted_calls: 1,
-            most_exits: 3,
-        };
-        match self {
+impl Node {
+    pub(crate) fn pace(&self) -> Pace {
+        let eager =
+            Pace { profile_at: 1, optimise_at: 1, profiled_calls: 2, trusted_calls: 1, most_exits: 3 };
+        // The more has been optimised, the hotter the next must be. So a program with a flat profile spends a
+        // shrinking share of its time compiling, and one with a few hot loops need not wait.
+        let optimise_at = 6 + self.optimiser.versions.load(Relaxed);
+        match self.config.tiers {
             Tiers::Eager => eager,
-            Tiers::Optimised => Pace { profile_at: u8::MAX, ..eager },
+            Tiers::Optimised => Pace { profile_at: u32::MAX, ..eager },
             _ => Pace {
-                period: 1024,
-                profile_at: 3,
+                profile_at: optimise_at / 2,
+                optimise_at,
                 profiled_calls: 1000,
-                optimise_at: 12,
                 trusted_calls: 500,
                 most_exits: 200,
             },
@@ -165,11 +158,11 @@ impl Instance {
         self.functions.lock().progress.get(&number)?.feedback.clone()
     }
 
-    /// A count of the function's calls has run out. Returns the code that the call goes on in.
-    pub(crate) fn note_calls(self: &Arc<Self>, node: &'static Node, number: u32) -> Addresses {
-        let (pace, mut functions) = (node.config.tiers.pace(), self.functions.lock());
+    /// Counts samples of the function, and moves it on if that is due. Returns its best code.
+    pub(crate) fn warm(self: &Arc<Self>, node: &'static Node, number: u32, samples: u32) -> Addresses {
+        let (pace, mut functions) = (node.pace(), self.functions.lock());
         let progress = functions.progress.entry(number).or_default();
-        progress.samples = progress.samples.saturating_add(1);
+        progress.samples = progress.samples.saturating_add(samples);
         if progress.stage == Stage::Profiling
             && progress.feedback.as_ref().is_some_and(|it| it.countdown.load(Relaxed) < 0)
         {
@@ -192,16 +185,12 @@ impl Instance {
             jobs.extend(progress.due(&pace, 8).map(|work| (maker, work)));
         }
         for (number, work) in jobs {
-            let is_quick = work != Work::Optimise
-                && self.beam.functions[number as usize].instruction_count <= QUICK_INSTRUCTIONS;
-            parking_lot::MutexGuard::unlocked(&mut functions, || {
-                match is_quick || node.config.tiers != Tiers::Both {
-                    true => self.carry_out(node, number, work),
-                    false => node.optimiser.submit(node, Arc::downgrade(self), number, work),
-                }
+            parking_lot::MutexGuard::unlocked(&mut functions, || match node.config.tiers {
+                Tiers::Both => node.optimiser.submit(node, Arc::downgrade(self), number, work),
+                _ => self.carry_out(node, number, work),
             });
         }
-        functions.best_code(number).expect("only compiled code counts its calls")
+        functions.best_code(number).expect("only compiled code is sampled")
     }
 
     /// Compiles a new version of the function, and makes calls go there.
@@ -218,8 +207,7 @@ impl Instance {
                 (Mode::Profiling, Stage::Profiling, Stage::Cold)
             }
             Work::Optimise => {
-                let trusted_calls =
-                    (progress.failures < MOST_FAILURES).then(|| node.config.tiers.pace().trusted_calls);
+                let trusted_calls = (progress.failures < MOST_FAILURES).then(|| node.pace().trusted_calls);
                 (Mode::Optimised { trusted_calls }, Stage::Settled, Stage::Profiled)
             }
         };
@@ -273,10 +261,11 @@ impl Instance {
     }
 
     /// The same, because its guesses fail too often.
-    pub(crate) fn reject(&self, node: &Node, number: u32, version: usize) {
+    pub(crate) fn reject(self: &Arc<Self>, node: &'static Node, number: u32, version: usize) {
         if self.abandon(number, version) {
             node.optimiser.rejected.fetch_add(1, Relaxed);
             self.functions.lock().progress.entry(number).and_modify(|progress| progress.failures += 1);
+            self.warm(node, number, 0);
         }
     }
 

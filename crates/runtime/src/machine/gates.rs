@@ -4,6 +4,7 @@
 
 use super::failure::{Pending, Top};
 use super::sampling::Activity;
+use super::space::Record;
 use super::{Class, Resume};
 use crate::bif::{Argument, Outcome};
 use crate::code::{Entry, Foreign, Link, Mfa};
@@ -18,7 +19,7 @@ use std::sync::atomic::Ordering::Acquire;
 pub type Function = extern "C" fn(&mut Context) -> usize;
 
 pub extern "C" fn poll(cx: &mut Context) -> usize {
-    cx.resume_at_safe_point();
+    cx.resume_at_safe_point().entry().inspect(|poll| cx.take_sample(poll));
     if cx.process().is_watched(Watch::CALLS) {
         cx.trace_entry();
     }
@@ -181,10 +182,11 @@ impl Context {
         unsafe { &*(self.registers.callee as *const Entry) }
     }
 
-    fn resume_at_safe_point(&mut self) {
+    fn resume_at_safe_point<'r>(&mut self) -> &'r Record {
         // SAFETY: the call to this gate was marked as a safe point, and its code is running.
         let record = unsafe { self.node().machine.space.record(*self.stack_pointer as usize) };
         self.body_mut().resume = Resume::Return { registers: record.registers };
+        record
     }
 
     fn collect_now(&mut self) {

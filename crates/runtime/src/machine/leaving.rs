@@ -1,8 +1,8 @@
-//! The gates between tiers: a count of calls has run out, or optimised code is left.
+//! The gates between tiers: a function is sampled, has been profiled, or optimised code is left.
 #![allow(unsafe_code)]
 
 use super::sampling::Activity;
-use super::space::{Blob, Duty};
+use super::space::{Blob, Duty, EntryPoll};
 use crate::Context;
 use crate::code::Instance;
 use purlin_compiler::{Departure, Places, ValuePlace};
@@ -34,13 +34,9 @@ impl Ways {
     }
 }
 
-pub extern "C" fn hot(cx: &mut Context) -> usize {
+pub extern "C" fn profiled(cx: &mut Context) -> usize {
     let (node, instance, number) = (cx.node(), cx.called_module(), cx.registers.number as u32);
-    cx.registers.callee = cx.scratch as u64;
-    // An uneven period does not fall into step with a loop.
-    let period = node.config.tiers.pace().period;
-    cx.tally = period - period / 2 + fastrand::Rng::with_seed(cx.reductions()).i32(0..period);
-    cx.sampled_as(Activity::Compiling, || instance.note_calls(node, number).entry)
+    cx.sampled_as(Activity::Compiling, || instance.warm(node, number, 0).entry)
 }
 
 pub extern "C" fn leave(cx: &mut Context) -> usize {
@@ -50,7 +46,7 @@ pub extern "C" fn leave(cx: &mut Context) -> usize {
     let Some(Duty::Exit(exit)) = record.duty.as_deref() else { node.abort("a way out has no record") };
     let Some(owner) = exit.ways.units[0].upgrade() else { node.abort("purged code is running") };
     let taken = exit.ways.taken.fetch_add(1, Relaxed) + 1;
-    if taken == node.config.tiers.pace().most_exits {
+    if taken == node.pace().most_exits {
         owner.reject(node, exit.ways.number, exit.ways.version);
     }
     if node.config.statistics {
@@ -68,14 +64,34 @@ pub extern "C" fn leave(cx: &mut Context) -> usize {
     sequel.range.start
 }
 
+/// # Safety
+/// `token` must be that of a module which is alive.
+unsafe fn module_of(token: usize) -> Arc<Instance> {
+    // SAFETY: a token is the address in the module's `Arc`.
+    unsafe {
+        Arc::increment_strong_count(token as *const Instance);
+        Arc::from_raw(token as *const Instance)
+    }
+}
+
 impl Context {
     /// In a gate that is entered with a module's token.
     pub(super) fn called_module(&self) -> Arc<Instance> {
-        let token = self.registers.callee as *const Instance;
-        // SAFETY: the token is the address in the module's `Arc`, and the module lives while its code is called.
-        unsafe {
-            Arc::increment_strong_count(token);
-            Arc::from_raw(token)
+        // SAFETY: the module lives while its code is called.
+        unsafe { module_of(self.registers.callee as usize) }
+    }
+
+    /// In the `poll` gate, at the start of a function.
+    #[inline]
+    pub(super) fn take_sample(&self, poll: &EntryPoll) {
+        let Some((token, number)) = poll.sampled else { return };
+        // Threads may lose each other's samples, which is harmless.
+        let samples = poll.samples.load(Relaxed) + 1;
+        let is_due = samples >= self.node().pace().optimise_at / 4;
+        poll.samples.store(if is_due { 0 } else { samples }, Relaxed);
+        if is_due {
+            // SAFETY: the module's code is running.
+            unsafe { module_of(token) }.warm(self.node(), number, samples);
         }
     }
 

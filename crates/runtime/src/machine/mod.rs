@@ -76,7 +76,7 @@ pub(crate) struct Stubs {
     wait: usize,
     compile_local: usize,
     raise: usize,
-    hot: usize,
+    profiled: usize,
     depart: usize,
     /// Where a `Callee` points until it is linked.
     pub resolve: usize,
@@ -131,7 +131,7 @@ impl Machine {
             wait: gate("wait", gates::wait, false)?,
             compile_local: gate("compile_local", gates::compile_local, false)?,
             raise: gate("raise", gates::raise, false)?,
-            hot: gate("hot", leaving::hot, false)?,
+            profiled: gate("profiled", leaving::profiled, false)?,
             depart: gate("depart", leaving::leave, true)?,
             resolve: gate("resolve", gates::resolve, false)?,
             call_bif: gate("call_bif", gates::call_bif, false)?,
@@ -175,7 +175,7 @@ impl Machine {
             Gate::Wait => self.stubs.wait,
             Gate::CompileLocal => self.stubs.compile_local,
             Gate::Raise => self.stubs.raise,
-            Gate::Hot => self.stubs.hot,
+            Gate::Profiled => self.stubs.profiled,
             Gate::Leave => self.stubs.depart,
         }
     }

@@ -22,7 +22,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed, Ordering::Release};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::Release};
 
 /// Within reach of a 32-bit displacement.
 const BYTES: u64 = 1 << 30;
@@ -40,10 +40,14 @@ pub(crate) struct CodeSpace {
 /// What goes with a function's code.
 pub(crate) struct Placing {
     pub mfa: Mfa,
+    /// What follows the name for `perf`.
+    pub label: &'static str,
     /// The serial number of the module whose purge frees it.
     pub owner: u32,
     pub segments: Vec<Box<[Segment]>>,
     pub ways: Option<Arc<Ways>>,
+    /// Unless nothing replaces the code: its module's token, and the function's number.
+    pub sampled: Option<(usize, u32)>,
 }
 
 /// What the runtime knows of a frame that waits at one return address.
@@ -67,6 +71,10 @@ pub(crate) enum Duty {
 /// The poll that starts a function.
 pub(crate) struct EntryPoll {
     pub arguments: Places,
+    /// As in `Placing`.
+    pub sampled: Option<(usize, u32)>,
+    /// Those that its module has not been told of.
+    pub samples: AtomicU32,
     /// In the code, where it can be written.
     condition: &'static AtomicU8,
 }
@@ -138,7 +146,7 @@ impl CodeSpace {
     /// Places code that is compiled from no module.
     pub fn install_bare(&'static self, mfa: Mfa, mut code: Compiled) -> Option<Blob> {
         code.positions = vec![Position::default()];
-        let placing = Placing { mfa, owner: 0, segments: Vec::new(), ways: None };
+        let placing = Placing { mfa, label: "", owner: 0, segments: Vec::new(), ways: None, sampled: None };
         self.install(placing, &mut code, |_| Origin::new(mfa, Term::NIL, 0, 0, 0))
     }
 
@@ -149,10 +157,13 @@ impl CodeSpace {
         compiled: &mut Compiled,
         origin: impl Fn(&Position) -> Origin,
     ) -> Option<Blob> {
-        let Placing { mfa, owner, segments, ways } = placing;
+        let Placing { mfa, label, owner, segments, ways, sampled } = placing;
         let (safe_points, positions) = (std::mem::take(&mut compiled.safe_points), &compiled.positions);
-        let range =
-            self.place(std::mem::take(&mut compiled.code), &compiled.relocations, format_args!("{mfa}"))?;
+        let range = self.place(
+            std::mem::take(&mut compiled.code),
+            &compiled.relocations,
+            format_args!("{mfa}{label}"),
+        )?;
         self.directory.iter().for_each(|directory| directory.add_function(mfa, &range, &safe_points));
         let mut called_from: Vec<_> = positions.iter().filter_map(|position| position.caller).collect();
         called_from.sort_unstable();
@@ -196,6 +207,8 @@ impl CodeSpace {
                         // SAFETY: the mapping is never removed, and the byte is this blob's for as long as its records.
                         Duty::Entry(EntryPoll {
                             arguments,
+                            sampled,
+                            samples: 0.into(),
                             condition: unsafe { AtomicU8::from_ptr(condition) },
                         })
                     }
