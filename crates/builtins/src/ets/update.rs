@@ -42,10 +42,13 @@ impl<'p> Editor<'_, 'p> {
     }
 
     #[inline]
-    fn finish(self) {
+    fn finish(&mut self) {
         if !self.changes.is_empty() {
             let mut object = self.cx.draft_tuple_from(&[self.row.elements()]);
-            object.iter_mut().zip(self.changes).for_each(|(element, new)| *element = new.unwrap_or(*element));
+            object
+                .iter_mut()
+                .zip(&self.changes)
+                .for_each(|(element, new)| *element = new.unwrap_or(*element));
             *self.row = Row::new(object.finish());
         }
     }

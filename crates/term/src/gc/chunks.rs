@@ -93,7 +93,7 @@ impl Chunks {
     pub fn grow(&mut self, words: usize) {
         let usual = match self.capacity.clamp(SMALLEST_WORDS, LARGEST_WORDS) {
             small @ ..ROUNDED_WORDS => small,
-            large => (1 << large.ilog2()) - OVERHEAD_WORDS,
+            large => (1 << (large + OVERHEAD_WORDS).ilog2()) - OVERHEAD_WORDS,
         };
         let capacity = usual.max(words);
         // SAFETY: the layout is not empty, and every chunk has room for a trailer after its end.

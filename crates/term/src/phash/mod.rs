@@ -4,6 +4,7 @@ mod first;
 mod second;
 
 use crate::external::{FIRST_NUMBER_BITS, PID_NUMBER_BITS};
+use crate::layout::TAG_BITS;
 use crate::{Bits, ExternalKind, Term, View};
 
 /// A portable hash, and what it took.
@@ -37,15 +38,17 @@ fn float_halves(value: f64) -> (u32, u32) {
     halves((value + 0.0).to_bits())
 }
 
+#[inline]
 fn as_byte(term: Term) -> Option<u8> {
-    term.as_small()?.try_into().ok()
+    (term.bits() & !Term::small(0xFF).bits() == 0).then_some((term.bits() >> TAG_BITS) as u8)
 }
 
 /// The count and the value of the bits after the last whole byte, if there are any.
+#[inline]
 fn trailing_bits(bits: Bits) -> Option<(u32, u32)> {
-    let count = bits.bit_len() % 8;
+    let count = Some(bits.bit_len() % 8).filter(|&count| count > 0)?;
     let value = bits.slice(bits.bit_len() - count, count)?.read(count)?;
-    (count > 0).then_some((count as u32, value as u32))
+    Some((count as u32, value as u32))
 }
 
 /// The kind of an identifier of any node, and the low half of its number and the high.

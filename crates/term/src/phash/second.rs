@@ -1,7 +1,7 @@
 //! `erlang:phash2`.
 
 use super::{PortableHash, as_byte, float_halves, halves, identifier, trailing_bits};
-use crate::{Bits, Entries, ExternalKind, Map, NATIVE_DEPTH, Term, View};
+use crate::{Entries, ExternalKind, Map, NATIVE_DEPTH, Term, View};
 use smallvec::SmallVec;
 use std::num::Wrapping;
 
@@ -13,6 +13,7 @@ impl Term<'_> {
         match (self.as_atom(), self.as_small()) {
             (Some(atom), _) => hasher.hash = atom.portable_hash(),
             (_, Some(value @ 0..WORD_LIMIT)) => hasher.mix(Salt::Plain, (value as u32, 0)),
+            _ if self.as_bits().is_some() => hasher = hasher.bitstring(self),
             _ => hasher = hasher.whole(self),
         }
         PortableHash { value: hasher.hash, steps: hasher.steps }
@@ -74,6 +75,7 @@ fn early(Wrapping(mut value): Wrapping<u32>) -> Wrapping<u32> {
     Wrapping(value)
 }
 
+#[inline(always)]
 fn lookup2(bytes: &[u8], seed: u32) -> u32 {
     let absorb = |state: [Wrapping<u32>; 3], block: &[u8; 12]| {
         let (words, _) = block.as_chunks();
@@ -100,6 +102,7 @@ fn lookup2(bytes: &[u8], seed: u32) -> u32 {
         .0
 }
 
+#[derive(Clone, Copy)]
 struct Phash2 {
     hash: u32,
     steps: usize,
@@ -121,11 +124,8 @@ struct OpenMap<'p> {
 
 impl<'p> Phash2 {
     #[inline(never)]
-    fn whole(mut self, term: Term<'p>) -> Self {
-        match self.visit(term) {
-            Some(inside) => self.within(inside, NATIVE_DEPTH),
-            None => self,
-        }
+    fn whole(self, term: Term<'p>) -> Self {
+        self.part(term, NATIVE_DEPTH)
     }
 
     #[inline(always)]
@@ -248,13 +248,13 @@ impl<'p> Phash2 {
             return Some(Inside::Terms(elements));
         } else if term.is_nil() {
             self.mix_unless_first(3_468_870_702, Salt::Nil, 2);
-        } else if let Some(bits) = term.as_bits() {
-            self.bitstring(bits);
+        } else if term.as_bits().is_some() {
+            *self = self.bitstring(term);
         } else if let Some(map) = term.as_map() {
             self.mix(Salt::MapSize, (map.len() as u32, 0));
             return (!map.is_empty()).then_some(Inside::Map(map));
         } else {
-            let mut copy = Phash2 { ..*self };
+            let mut copy = *self;
             let inside = copy.visit_rare(term);
             *self = copy;
             return inside;
@@ -314,26 +314,30 @@ impl<'p> Phash2 {
     /// A run of bytes at the front goes in four at a time. Returns what follows it.
     #[inline(always)]
     fn list(&mut self, list: Term<'p>) -> &'p [Term<'p>] {
-        let (mut packed, mut count) = (0, 0);
-        let mut rest = list.as_cell().map_or(&[][..], |cell| cell);
-        while let [head, tail] = rest
-            && let Some(byte) = as_byte(*head)
-        {
-            (packed, count, rest) =
-                (packed << 8 | u32::from(byte), count + 1, tail.as_cell().map_or(&rest[1..], |cell| cell));
-            if count == 4 {
-                self.mix(Salt::String, (packed, 0));
-                (packed, count) = (0, 0);
+        let Some(mut cell) = list.as_cell() else { return &[] };
+        loop {
+            let mut packed = 0;
+            for count in 0..4 {
+                let Some(byte) = as_byte(cell[0]) else {
+                    if count > 0 {
+                        self.mix(Salt::String, (packed, 0));
+                    }
+                    return cell;
+                };
+                packed = packed << 8 | u32::from(byte);
+                if !cell[1].is_cons() {
+                    self.mix(Salt::String, (packed, 0));
+                    return &cell[1..];
+                }
+                cell = cell[1].as_cell().unwrap_or(cell);
             }
-        }
-        if count > 0 {
             self.mix(Salt::String, (packed, 0));
         }
-        rest
     }
 
-    #[inline(always)]
-    fn bitstring(&mut self, bits: Bits) {
+    #[inline(never)]
+    fn bitstring(mut self, term: Term) -> Self {
+        let Some(bits) = term.as_bits() else { return self };
         self.hash = self.hash.wrapping_add(Salt::Binary.value());
         if bits.bit_len() > 0 {
             // The definition cuts the size to 32 bits.
@@ -344,5 +348,6 @@ impl<'p> Phash2 {
         if let Some(trailing) = trailing_bits(bits) {
             self.mix(Salt::TrailingBits, trailing);
         }
+        self
     }
 }

@@ -4,13 +4,14 @@ use purlin_runtime::process::{Priority, with_scratch};
 use purlin_runtime::{Context, Node, Stored};
 use purlin_term::{Atom, Error, Pid, Reference, Term, atom};
 
-/// An answer that is sent when it is dropped, so a process that dies first still answers.
+/// An answer to come. One that is dropped unanswered says that the process has died first.
 pub(super) struct Reply {
     node: &'static Node,
     to: Pid,
     /// The tuple that the answer is appended to.
     envelope: Stored,
-    answer: Stored,
+    /// Taken once an answer has been sent.
+    if_dead: Option<Atom>,
     /// The least that the target is scheduled with until it has answered.
     pub priority: Priority,
 }
@@ -22,7 +23,7 @@ impl Reply {
             node: cx.node(),
             to,
             envelope: Stored::new(cx.tuple(envelope)),
-            answer: if_dead.into(),
+            if_dead: Some(if_dead),
             priority: cx.process().priority(),
         }
     }
@@ -42,16 +43,19 @@ impl Reply {
     }
 
     fn give(&mut self, answer: Term) {
-        self.answer = Stored::new(answer);
+        self.if_dead = None;
+        let envelope = self.envelope.get().as_tuple().unwrap_or_default();
+        with_scratch(|heap| {
+            self.node.send(self.to, heap.draft_tuple_from(&[envelope, &[answer]]).finish());
+        });
     }
 }
 
 impl Drop for Reply {
     fn drop(&mut self) {
-        let envelope = self.envelope.get().as_tuple().unwrap_or_default();
-        with_scratch(|heap| {
-            self.node.send(self.to, heap.draft_tuple_from(&[envelope, &[self.answer.get()]]).finish());
-        });
+        if let Some(answer) = self.if_dead {
+            self.give(answer.into());
+        }
     }
 }
 
