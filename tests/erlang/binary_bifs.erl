@@ -42,7 +42,7 @@ checksums() ->
 
 md5_in_steps() ->
     [erlang:md5_final(lists:foldl(fun(Data, State) -> erlang:md5_update(State, Data) end, erlang:md5_init(), Steps))
-     || Steps <- [[], ["a", <<"b">>], [long(), [], lists:seq(1, 20), long()]]].
+     || Steps <- [[], ["a", <<"b">>], [long(), [], lists:seq(1, 20), long()] | [[lists:seq(1, N)] || N <- lists:seq(54, 66)]]].
 
 numbers() ->
     Endings = [[], [big], [little], [middle]],

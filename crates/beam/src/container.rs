@@ -1,6 +1,6 @@
 //! The IFF container that holds a module's chunks, and the checksum over them.
 
-use md5::{Digest, Md5};
+use fast_md5::Md5;
 use purlin_release::Release;
 
 use crate::error::{Checked, Error, ensure};
@@ -106,7 +106,7 @@ impl<'a> Chunks<'a> {
             // Each entry ends in `old_uniq`, which derives from this checksum and so counts as zero.
             for entry in entries.chunks_exact(24) {
                 digest.update(&entry[..20]);
-                digest.update([0; 4]);
+                digest.update(&[0; 4]);
             }
         }
         digest.update(self.literals);
@@ -117,6 +117,6 @@ impl<'a> Chunks<'a> {
         if release.checksums_debug_info {
             digest.update(self.debug_info);
         }
-        digest.finalize().into()
+        digest.finalize()
     }
 }

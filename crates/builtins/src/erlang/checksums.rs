@@ -2,8 +2,7 @@
 
 use crate::bulk::{Rate, metered};
 use crate::zlib;
-use md5::digest::common::hazmat::SerializableState;
-use md5::{Digest, Md5};
+use fast_md5::{BLOCK_SIZE, Md5};
 use purlin_runtime::{Context, bif};
 use purlin_term::iodata::{self, Chunk};
 use purlin_term::{Error, Result, Term};
@@ -72,29 +71,76 @@ fn crc32_combine(first: u32, second: u32, second_len: u32) -> u32 {
 
 #[bif(erlang:md5/1, effect = Pure, needs = Nothing)]
 fn md5<'p>(cx: &'p Context, data: Term) -> Result<Term<'p>> {
-    Ok(cx.binary(&md5_of(cx, Md5::new(), data)?.finalize()))
+    let mut digest = Md5::new();
+    feed(cx, Rate::Cell, data, |bytes| digest.update(bytes))?;
+    Ok(cx.binary(&digest.finalize()))
 }
 
 #[bif(erlang:md5_init/0, effect = Pure, needs = Nothing)]
 fn md5_init(cx: &Context) -> Term<'_> {
-    cx.binary(&Md5::new().serialize())
+    Md5Context::EMPTY.to_term(cx)
 }
 
 #[bif(erlang:md5_update/2, effect = Pure, needs = Nothing)]
-fn md5_update<'p>(cx: &'p Context, state: Cow<[u8]>, data: Term) -> Result<Term<'p>> {
-    Ok(cx.binary(&md5_of(cx, md5_state(&state)?, data)?.serialize()))
+fn md5_update<'p>(cx: &'p Context, context: Cow<[u8]>, data: Term) -> Result<Term<'p>> {
+    let mut context = Md5Context::read(&context).ok_or(Error::Badarg)?;
+    feed(cx, Rate::Cell, data, |bytes| context.update(bytes))?;
+    Ok(context.to_term(cx))
 }
 
 #[bif(erlang:md5_final/1, effect = Pure, needs = Nothing)]
-fn md5_final<'p>(cx: &'p Context, state: Cow<[u8]>) -> Result<Term<'p>> {
-    Ok(cx.binary(&md5_state(&state)?.finalize()))
+fn md5_final<'p>(cx: &'p Context, context: Cow<[u8]>) -> Result<Term<'p>> {
+    Ok(cx.binary(Md5Context::read(&context).ok_or(Error::Badarg)?.finish().as_flattened()))
 }
 
-fn md5_of(cx: &Context, mut state: Md5, data: Term) -> Result<Md5> {
-    feed(cx, Rate::Cell, data, |bytes| state.update(bytes))?;
-    Ok(state)
+/// A digest in progress that can be kept in a binary, which the library's own cannot.
+struct Md5Context {
+    state: [u32; 4],
+    len: u64,
+    block: [u8; BLOCK_SIZE],
 }
 
-fn md5_state(bytes: &[u8]) -> Result<Md5> {
-    bytes.try_into().ok().and_then(|state| Md5::deserialize(state).ok()).ok_or(Error::Badarg)
+impl Md5Context {
+    const EMPTY: Md5Context = Md5Context {
+        state: [0x6745_2301, 0xEFCD_AB89, 0x98BA_DCFE, 0x1032_5476],
+        len: 0,
+        block: [0; BLOCK_SIZE],
+    };
+
+    fn read(bytes: &[u8]) -> Option<Md5Context> {
+        let (state, rest) = bytes.split_first_chunk::<16>()?;
+        let (len, block) = rest.split_first_chunk()?;
+        let state = std::array::from_fn(|at| u32::from_le_bytes(state.as_chunks().0[at]));
+        Some(Md5Context { state, len: u64::from_le_bytes(*len), block: block.try_into().ok()? })
+    }
+
+    fn to_term<'p>(&self, cx: &'p Context) -> Term<'p> {
+        cx.binary(
+            &[self.state.map(u32::to_le_bytes).as_flattened(), &self.len.to_le_bytes(), &self.block].concat(),
+        )
+    }
+
+    fn filled(&self) -> usize {
+        self.len as usize % BLOCK_SIZE
+    }
+
+    fn update(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let filled = self.filled();
+            let (now, later) = bytes.split_at(bytes.len().min(BLOCK_SIZE - filled));
+            self.block[filled..][..now.len()].copy_from_slice(now);
+            (self.len, bytes) = (self.len.wrapping_add(now.len() as u64), later);
+            if self.filled() == 0 {
+                fast_md5::transform(&mut self.state, &self.block);
+            }
+        }
+    }
+
+    fn finish(mut self) -> [[u8; 4]; 4] {
+        let bits = self.len.wrapping_mul(8).to_le_bytes();
+        self.update(&[0x80]);
+        self.update(&[0; BLOCK_SIZE][..(2 * BLOCK_SIZE - bits.len() - self.filled()) % BLOCK_SIZE]);
+        self.update(&bits);
+        self.state.map(u32::to_le_bytes)
+    }
 }
