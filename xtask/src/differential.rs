@@ -23,6 +23,8 @@ pub struct Comparison<'a> {
     pub purlin: &'a Path,
     /// Whether Purlin collects garbage at every safe point.
     pub gc_stress: bool,
+    /// The value of `PURLIN_TIER`, unless it is inherited.
+    pub tier: Option<&'a str>,
 }
 
 impl Comparison<'_> {
@@ -70,6 +72,7 @@ impl Comparison<'_> {
         ensure!(!expected.is_empty(), "run/0 returns no results");
         let mut purlin = self.reference.limited(self.purlin);
         purlin.arg("erl").envs(self.gc_stress.then_some(("PURLIN_GC_STRESS", "1")));
+        purlin.envs(self.tier.map(|tier| ("PURLIN_TIER", tier)));
         compare(&expected, &results(purlin, code.path(), source).context("on Purlin")?)
     }
 }

@@ -124,7 +124,7 @@ fn diff(purlin: &Path, arguments: &[String]) -> Result<()> {
     } else {
         names.into_iter().map(source).collect()
     };
-    Comparison { reference: &Reference::find()?, purlin, gc_stress: !stress.is_empty() }
+    Comparison { reference: &Reference::find()?, purlin, gc_stress: !stress.is_empty(), tier: None }
         .check_all(&sources)?;
     println!("{} passed", sources.len());
     Ok(())

@@ -32,6 +32,8 @@ events! {
     SmallArithmetic = "small arithmetic",
     FloatArithmetic = "float arithmetic",
     FloatComparison = "float comparison",
+    TupleComparison = "tuple comparison",
+    FreshMatch = "inline start of match",
     SmallLoop = "small loop variable",
     FloatLoop = "float loop variable",
     MapRead = "map read by shape",

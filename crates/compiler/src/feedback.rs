@@ -1,7 +1,7 @@
 //! What a function's profiling code has seen. Threads update it with no lock, so it is only a hint.
 
 use hashbrown::HashMap;
-use purlin_term::layout::{ATOM, TAG_BITS, TAG_FLOAT, TAG_MASK, TAG_SMALL};
+use purlin_term::layout::{ATOM, Kind, TAG_BITS, TAG_FLOAT, TAG_MASK, TAG_SMALL, TAG_TUPLE};
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
@@ -74,6 +74,15 @@ impl Seen {
 
     pub fn is_float(self) -> bool {
         self.has(TAG_MASK, TAG_FLOAT)
+    }
+
+    pub fn is_tuple(self) -> bool {
+        self.has(TAG_MASK, TAG_TUPLE)
+    }
+
+    /// Of the headers of bitstrings.
+    pub fn is_never_match(self) -> bool {
+        self.has(Kind::Match as u64 ^ Kind::Slice as u64, 0)
     }
 
     pub fn is_atom(self) -> bool {

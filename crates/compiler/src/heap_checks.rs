@@ -35,7 +35,7 @@ fn most_words(instruction: &Instruction) -> usize {
         Op::Update { size, .. } => 1 + usize::from(size),
         Op::Box => 2,
         Op::MapReplace => 2 + MAX_FLAT_MAP,
-        Op::StartMatch | Op::Take { .. } | Op::Rest => field::SLICE_WORDS,
+        Op::StartMatch { .. } | Op::Take { .. } | Op::Rest => field::SLICE_WORDS,
         // The last piece may write a word past the end.
         Op::Build { .. } => field::HEAP_BYTES + MAX_HEAP_BITS / 64 + 1,
         _ => 0,

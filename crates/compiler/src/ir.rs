@@ -115,6 +115,8 @@ pub enum FloatOp {
     Subtract,
     Multiply,
     Divide,
+    /// Of the second operand.
+    Root,
 }
 
 /// Guard BIFs with an inline path for the usual arguments.
@@ -216,6 +218,8 @@ pub enum Op {
     OwnPid,
     Is(Test),
     Compare(Comparison),
+    /// As `Compare`, with an inline path for tuples that their first two elements tell apart.
+    CompareTuples(Comparison),
     /// Two unboxed floats.
     CompareFloats(Comparison),
     /// Pointer, the constant that must be at this offset.
@@ -254,8 +258,10 @@ pub enum Op {
     /// The message at the context's cursor.
     PeekMessage,
     NextMessage,
-    /// The operand if it is a match already.
-    StartMatch,
+    /// The operand if it is a match already. If `is_fresh`, that is the rare case.
+    StartMatch {
+        is_fresh: bool,
+    },
     /// Match. At least this many bits are left, and `unit` divides the rest.
     HasBits {
         bits: u32,

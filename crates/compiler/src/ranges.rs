@@ -53,7 +53,7 @@ pub fn join(a: Type, b: Type) -> Type {
         kinds: a.kinds | b.kinds,
         min: a.min.min(b.min),
         max: a.max.zip(b.max).map(|(a, b)| a.max(b)),
-        unit: 1,
+        unit: if a.unit == b.unit { a.unit } else { 1 },
     }
 }
 

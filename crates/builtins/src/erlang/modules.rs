@@ -35,7 +35,7 @@ fn prepare_loading<'p>(cx: &'p Context, module: Atom, file: Cow<[u8]>) -> Term<'
     match if file.len() > LONG_FILE_BYTES { cx.long_work(prepare) } else { prepare() } {
         Ok(instance) => {
             if cx.node().config.compiles_eagerly {
-                instance.compile_all(cx.node());
+                instance.compile_all(cx);
             }
             cx.term(Handle::new(Prepared(Mutex::new(Some(instance)))))
         }

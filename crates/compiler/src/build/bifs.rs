@@ -101,6 +101,13 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             }
             _ if let Some(result) = self.map_bif(bif, arguments, label, target) => return result,
             _ if let Some(part) = self.known_part(name, arguments) => return part,
+            (_, &[number])
+                if *bif.name == ("math", "sqrt")
+                    && let Some(root) = self.root(bif, number) =>
+            {
+                return root;
+            }
+            _ if bif.name.0 == "math" => (Op::Native, super::numbers::FLOAT),
             ("map_get", _) => (Op::MapGet { key_first: true }, Type::ANY),
             _ if *bif.name == ("maps", "get") => (Op::MapGet { key_first: true }, Type::ANY),
             ("length" | "size", _) => (Op::Native, ranges::SIZE),

@@ -6,7 +6,7 @@ use crate::{BifName, Callable, Environment, Event, FunctionId, Helper, Native};
 use purlin_beam::Operand::{Label as To, Unsigned};
 use purlin_beam::{Opcode, Operand, Type};
 use purlin_term::layout::{PAYLOAD_SHIFT, TAG_BOXED};
-use purlin_term::{Atom, atom};
+use purlin_term::{Atom, Term, atom};
 
 impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     pub(super) fn call(&mut self, opcode: Opcode, operands: &[Operand]) -> bool {
@@ -109,7 +109,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     }
 
     fn call_bif(&mut self, bif: BifName, arguments: &[Typed], is_tail: bool) {
-        if *bif.name == ("erlang", "throw") && self.try_throw_locally(bif, arguments[0]) {
+        if self.is_optimising() && !self.state.is_receiving && self.try_throw_locally(bif, arguments) {
             return;
         }
         let result = self.bif(bif, arguments, 0, x(0));
@@ -125,20 +125,30 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     }
 
     /// A `throw` whose handler is in this code is a jump, and its stack trace is known.
-    fn try_throw_locally(&mut self, throw: BifName, reason: Typed) -> bool {
-        if !self.is_optimising() || self.state.is_receiving {
-            return false;
-        }
+    fn try_throw_locally(&mut self, bif: BifName, arguments: &[Typed]) -> bool {
+        let is = |operand: Typed, term: Term| self.term_of(operand).is_some_and(|known| known == term);
+        let (reason, has_trace) = match (*bif.name, arguments) {
+            (("erlang", "throw"), &[reason]) => (reason, true),
+            // The Erlang compiler writes this where no handler looks at the stack trace.
+            (("erlang", "raise"), &[class, reason, trace])
+                if is(class, atom!(throw).into()) && is(trace, Term::NIL) =>
+            {
+                (reason, false)
+            }
+            _ => return false,
+        };
         let Exit::Raise(Some(handler)) = self.failure(0) else { return false };
         let position = self.position(false);
         let trace = self.environment.local_trace(&self.function.positions, position);
-        let Some([frames, oldest]) = trace.filter(|_| self.environment.assume_untraced(throw)) else {
+        let Some([frames, oldest]) = trace.filter(|_| self.environment.assume_untraced(bif)) else {
             return false;
         };
         self.require_valid();
         self.note(Event::LocalThrow);
         let words = [atom!(throw).into(), frames, oldest].map(|term| self.lasting(term));
-        let trace = self.tuple(&words);
+        // A raw stack trace that has only its class is empty.
+        let trace =
+            if has_trace { self.tuple(&words) } else { self.interned(|heap| heap.term((atom!(throw),))) };
         self.enter_handler(handler, [words[0], reason, trace]);
         true
     }

@@ -10,7 +10,7 @@ use crate::{Environment, Event, Mode};
 use purlin_beam::Type;
 
 impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
-    fn is_profiling(&self) -> bool {
+    pub(super) fn is_profiling(&self) -> bool {
         matches!(self.mode, Mode::Profiling | Mode::Resuming(_))
     }
 

@@ -281,7 +281,9 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 })
             }
             (_, &[To(label), value]) if let Some(test) = test_of(opcode) => {
-                self.guard(label, &[value], |this, operands, exit| _ = this.test(test, operands[0], exit));
+                self.guard(label, &[value], |this, operands, exit| {
+                    this.test_as_seen(test, operands[0], exit)
+                });
             }
             (_, &[To(label), a, b]) if let Some(comparison) = comparison_of(opcode) => {
                 self.guard(label, &[a, b], |this, pair, exit| {

@@ -1,14 +1,16 @@
 //! Matching bitstrings. Slices and short fixed-size fields are read inline, and the rest by helpers.
 
 use super::{Builder, Typed, offset};
-use crate::ir::{Comparison, Exit, Field, Op};
-use crate::{Environment, Helper, Native, SegmentShape, ranges};
+use crate::ir::{Comparison, Exit, Field, Op, Test};
+use crate::{Environment, Event, Helper, Native, SegmentShape, ranges};
 use purlin_beam::Operand::{Label as To, List, Unsigned};
 use purlin_beam::{Kinds, Opcode, Operand, Type};
 use purlin_term::Term;
 use purlin_term::layout::{TAG_BOXED, field};
 
 const BITS: Type = ranges::of_kinds(Kinds::BITSTRING);
+/// No bitstring has this unit.
+const MATCH: Type = Type { unit: u16::MAX, ..BITS };
 /// Larger sizes go to the helpers, so that every offset fits in an instruction.
 const INLINE_LIMIT: u64 = 1 << 24;
 
@@ -61,17 +63,7 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             }
             (BsStartMatch3, &[fail, source, _, target]) | (BsStartMatch4, &[fail, _, source, target]) => {
                 let source = self.read(source);
-                let exit = self.failure(if let To(label) = fail { label } else { 0 });
-                (
-                    target,
-                    self.compute(
-                        Op::StartMatch,
-                        &[source],
-                        exit,
-                        Some(Native::Helper(Helper::StartMatch)),
-                        BITS,
-                    ),
-                )
+                (target, self.start_match(source, if let To(label) = fail { label } else { 0 }))
             }
             (BsGetPosition, &[context, target, _]) => {
                 let context = self.read(context);
@@ -99,6 +91,29 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         };
         self.write(target, result);
         true
+    }
+
+    fn start_match(&mut self, source: Typed, label: u32) -> Typed {
+        if self.is_optimising() && source.ty.unit == MATCH.unit {
+            return source;
+        }
+        if self.is_profiling() {
+            self.skippable(|this, skip| {
+                this.test(Test::Bitstring, source, skip);
+                this.watch_with(0, |this| this.load(source, TAG_BOXED, 0));
+            });
+        }
+        let (is_fresh, exit) = (self.seen(0).is_never_match(), self.failure(label));
+        if is_fresh {
+            self.note(Event::FreshMatch);
+        }
+        self.compute(
+            Op::StartMatch { is_fresh },
+            &[source],
+            exit,
+            Some(Native::Helper(Helper::StartMatch)),
+            MATCH,
+        )
     }
 
     fn test_bits(&mut self, opcode: Opcode, operands: &[Operand]) -> bool {

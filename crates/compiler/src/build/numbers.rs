@@ -66,6 +66,17 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         result
     }
 
+    /// The square root of what has always been a float.
+    pub(super) fn root(&mut self, bif: BifName, number: Typed) -> Option<Typed> {
+        let is_float = self.watch(0, number).is_float() || number.ty.kinds == Kinds::FLOAT;
+        (is_float && self.guesses() && self.environment.assume_untraced(bif)).then(|| {
+            self.require_valid();
+            let (float, exit) = (self.expect_float(number), self.bail(Event::LeftOverflow));
+            let root = self.compute(Op::Float(FloatOp::Root), &[float, float], exit, None, FLOAT);
+            self.boxed(root)
+        })
+    }
+
     /// Both as small integers, if they are or have always been.
     pub(super) fn as_small(&mut self, operands: [Typed; 2], seen: [Seen; 2]) -> Option<[Typed; 2]> {
         let is_known = |operand: Typed| ranges::small_bounds(operand.ty).is_some();

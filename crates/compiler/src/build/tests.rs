@@ -2,7 +2,7 @@
 
 use super::knowledge::Fact;
 use super::{Builder, Typed, offset};
-use crate::ir::{Comparison, Exit, Op, Test};
+use crate::ir::{Comparison, Exit, Instruction, Op, Test};
 use crate::{Environment, Event, Helper, Native, ranges};
 use purlin_beam::{Kinds, Type};
 use purlin_term::Term;
@@ -68,6 +68,17 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         if holds.is_some() { value } else { self.narrow(value, ty) }
     }
 
+    /// A type test that the program makes. A number is guessed to be of the one kind that it has been.
+    pub(super) fn test_as_seen(&mut self, test: Test, mut value: Typed, exit: Exit) {
+        if matches!(test, Test::Integer | Test::Number)
+            && self.watch(0, value).is_small()
+            && value.ty.kinds.intersects(Kinds::INTEGER)
+        {
+            value = self.expect_type(Test::Small, value);
+        }
+        self.test(test, value, exit);
+    }
+
     fn known_arity(&mut self, fun: Typed) -> Option<u8> {
         if let Some(term) = self.term_of(fun) {
             return Some(term.as_fun()?.callee.arity);
@@ -130,7 +141,15 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             self.note(Event::FloatComparison);
             return self.emit(Op::CompareFloats(comparison), &floats, exit, None);
         }
+        let before = self.function.instructions.len();
         self.compare(comparison, operands[0], operands[1], exit);
+        if seen.iter().all(|seen| seen.is_tuple())
+            && let Some(Instruction { op, .. }) = self.function.instructions.get_mut(before)
+            && let Op::Compare(comparison) = *op
+        {
+            *op = Op::CompareTuples(comparison);
+            self.note(Event::TupleComparison);
+        }
     }
 
     pub(super) fn compare(&mut self, comparison: Comparison, a: Typed, b: Typed, exit: Exit) {

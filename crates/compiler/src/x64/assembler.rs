@@ -99,6 +99,7 @@ impl Sse {
     pub const STORE_PAIR: Sse = Sse(None, 0x11);
     pub const XOR: Sse = Sse(None, 0x57);
     pub const COMPARE: Sse = Sse(Some(0x66), 0x2E);
+    pub const ROOT: Sse = Sse(Some(0xF2), 0x51);
     pub const ADD: Sse = Sse(Some(0xF2), 0x58);
     pub const MULTIPLY: Sse = Sse(Some(0xF2), 0x59);
     pub const SUBTRACT: Sse = Sse(Some(0xF2), 0x5C);

@@ -1,6 +1,6 @@
 //! Inline matching of bitstrings. Sizes and bit addresses are small integers throughout.
 
-use super::branches::test_kind;
+use super::branches::{require_bitstring, test_kind};
 use super::objects::claim;
 use super::*;
 use crate::ir::Field;
@@ -27,7 +27,19 @@ pub fn position(a: &mut Assembler, to: Reg, context: Reg) {
 }
 
 impl<'a, 'm> Emitter<'a, 'm> {
-    pub(super) fn start_match(&mut self, site: &Rc<Site>) {
+    pub(super) fn start_match(&mut self, site: &Rc<Site>, is_fresh: bool) {
+        if is_fresh {
+            let (general, term) = (site.clone(), self.register(site.source(0), RAX));
+            let other = self.later(move |this| {
+                this.start_match(&general, false);
+                this.a.jump(general.done);
+            });
+            require_bitstring(&mut self.a, term, RCX, other);
+            test_kind(&mut self.a, term, Kind::Match);
+            self.a.jump_if(If::Equal, other);
+            self.a.mov(RAX, term);
+            return new_match(&mut self.a, site.target());
+        }
         let (slow, term) = (self.slow_path(site), self.register(site.source(0), RDX));
         require_tag(&mut self.a, term, TAG_BOXED, RAX, site.fail.unwrap_or(slow));
         test_kind(&mut self.a, term, Kind::Match);
@@ -168,6 +180,26 @@ pub fn finish_slice(a: &mut Assembler, target: Reg, end: Reg, sibling: Reg) {
     a.store_constant(HEAP.at(0), Kind::Slice.header(SLICE_WORDS - 1) as i32);
     a.store(field_of(HEAP, 0, SLICE_END), end);
     a.mov(RAX, word_of(sibling, SLICE_OWNER));
+    a.store(field_of(HEAP, 0, SLICE_OWNER), RAX);
+    claim(a, target, TAG_BOXED, SLICE_WORDS);
+}
+
+/// Makes a match of the bitstring in `RAX`. Uses all scratch registers.
+pub fn new_match(a: &mut Assembler, target: Reg) {
+    a.mov(RDX, word_of(RAX, BIT_SIZE));
+    a.store_constant(HEAP.at(0), Kind::Match.header(SLICE_WORDS - 1) as i32);
+    a.store(field_of(HEAP, 0, BIT_SIZE), RDX);
+    test_kind(a, RAX, Kind::HeapBits);
+    let shared = a.hop_if(If::NotEqual);
+    a.lea(Qword, RCX, word_of(RAX, HEAP_BYTES));
+    a.shift(Shift::Left, RCX, BYTE_SHIFT);
+    a.alu(Alu::Add, Qword, RCX, RDX);
+    let joined = a.hop();
+    a.land(shared);
+    a.mov(RCX, word_of(RAX, SLICE_END));
+    a.mov(RAX, word_of(RAX, SLICE_OWNER));
+    a.land(joined);
+    a.store(field_of(HEAP, 0, SLICE_END), RCX);
     a.store(field_of(HEAP, 0, SLICE_OWNER), RAX);
     claim(a, target, TAG_BOXED, SLICE_WORDS);
 }

@@ -31,6 +31,16 @@ pub fn test_kind(a: &mut Assembler, term: Reg, kind: Kind) {
     a.alu_constant(Alu::Cmp, Byte, field_of(term, TAG_BOXED, 0), kind as i32);
 }
 
+/// When a comparison of two integers does not hold.
+fn failing(comparison: Comparison) -> If {
+    match comparison {
+        Comparison::Less => If::NotLess,
+        Comparison::NotLess => If::Less,
+        Comparison::Equal | Comparison::Same => If::NotEqual,
+        Comparison::NotEqual | Comparison::NotSame => If::Equal,
+    }
+}
+
 impl<'a, 'm> Emitter<'a, 'm> {
     pub(super) fn test(&mut self, site: &Site, test: Test) {
         let (term, fail) = (self.register(site.source(0), RDX), site.failure());
@@ -156,22 +166,58 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.combine(Alu::Cmp, left, site.source(1), RCX);
     }
 
+    /// A label that compares by the native.
+    fn compare_deeply(&mut self, site: &Rc<Site>, comparison: Comparison) -> Label {
+        let site = site.clone();
+        self.later(move |this| {
+            this.native(&site);
+            this.a.test_byte(RAX, 0xFF);
+            this.a.jump_if(failing(comparison), site.failure());
+            this.a.jump(site.done);
+        })
+    }
+
+    pub(super) fn compare_tuples(&mut self, site: &Rc<Site>, comparison: Comparison) {
+        let is_exact = matches!(comparison, Comparison::Same | Comparison::NotSame);
+        let (inline, differ) = (site.clone(), self.a.label());
+        let other = self.later(move |this| {
+            this.compare(&inline, comparison);
+            this.a.jump(inline.done);
+        });
+        let (Some(Storage::General(left)), Some(Storage::General(right))) =
+            (self.storage_of(site.source(0)), self.storage_of(site.source(1)))
+        else {
+            return self.a.jump(other);
+        };
+        let a = &mut self.a;
+        [left, right].into_iter().for_each(|tuple| require_tag(a, tuple, TAG_TUPLE, RAX, other));
+        a.mov(RDX, field_of(left, TAG_TUPLE, 0));
+        a.alu(Alu::Cmp, Qword, RDX, field_of(right, TAG_TUPLE, 0));
+        a.jump_if(If::NotEqual, other);
+        a.alu_constant(Alu::Cmp, Qword, RDX, Kind::Tuple.header(2) as i32);
+        a.jump_if(If::Below, other);
+        for word in [1, 2] {
+            a.mov(RAX, field_of(left, TAG_TUPLE, word));
+            a.mov(RCX, field_of(right, TAG_TUPLE, word));
+            a.alu(Alu::Cmp, Qword, RAX, RCX);
+            a.jump_if(If::NotEqual, differ);
+        }
+        // Pairs are the same now, and the last two words say so.
+        a.alu_constant(Alu::Cmp, Qword, RDX, Kind::Tuple.header(2) as i32);
+        a.jump_if(If::NotEqual, other);
+        let same = a.hop();
+        a.bind(differ);
+        a.load(Dword, RDX, RAX);
+        a.alu(Alu::Or, Dword, RDX, RCX);
+        a.test_byte(RDX, if is_exact { POINTER_BIT } else { TAG_MASK } as u8);
+        a.jump_if(If::NotEqual, other);
+        a.land(same);
+        a.alu(Alu::Cmp, Qword, RAX, RCX);
+        a.jump_if(failing(comparison), site.failure());
+    }
+
     pub(super) fn compare(&mut self, site: &Rc<Site>, comparison: Comparison) {
-        let fails = match comparison {
-            Comparison::Less => If::NotLess,
-            Comparison::NotLess => If::Less,
-            Comparison::Equal | Comparison::Same => If::NotEqual,
-            Comparison::NotEqual | Comparison::NotSame => If::Equal,
-        };
-        let deep = site.clone();
-        let slow = move |this: &mut Self| {
-            this.later(move |this| {
-                this.native(&deep);
-                this.a.test_byte(RAX, 0xFF);
-                this.a.jump_if(fails, deep.failure());
-                this.a.jump(deep.done);
-            })
-        };
+        let (fails, slow) = (failing(comparison), |this: &mut Self| this.compare_deeply(site, comparison));
         if !matches!(comparison, Comparison::Same | Comparison::NotSame) {
             self.require_small(site, 2, slow);
         } else if !site.operands.iter().any(|&operand| is_immediate(operand)) {

@@ -12,6 +12,7 @@ pub fn instruction_for(op: FloatOp) -> Sse {
         FloatOp::Subtract => Sse::SUBTRACT,
         FloatOp::Multiply => Sse::MULTIPLY,
         FloatOp::Divide => Sse::DIVIDE,
+        FloatOp::Root => Sse::ROOT,
     }
 }
 

@@ -27,7 +27,7 @@ use crate::liveness::Liveness;
 use crate::{
     ARGUMENT_REGISTERS, Compiled, ContextLayout, Environment, FunctionId, Gate, Mode, Native, SafePoint,
 };
-use crate::{heap_checks, layout};
+use crate::{CODE_ALIGNMENT, heap_checks, layout};
 use assembler::Width::*;
 use assembler::*;
 use smallvec::SmallVec;
@@ -187,7 +187,14 @@ impl<'a, 'm> Emitter<'a, 'm> {
         is_optimised: bool,
     ) {
         self.allocator.enter(block);
-        self.begin(self.blocks[block.0 as usize], self.allocator.frame());
+        let label = self.blocks[block.0 as usize];
+        if is_optimised && self.function.block(block).is_loop {
+            self.begin(label, self.allocator.frame());
+            // The processor fetches aligned runs of code, and a loop that starts one needs the fewest.
+            let padding = self.a.offset().wrapping_neg() % CODE_ALIGNMENT as u32;
+            self.a.nops(if padding <= 15 { padding } else { 0 });
+        }
+        self.begin(label, self.allocator.frame());
         let range = widen(&self.function.block(block).instructions);
         for at in range.clone() {
             let Some(deaths) = liveness.deaths(at) else { continue };
@@ -274,6 +281,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
             Op::OwnPid => self.a.mov(site.target(), CONTEXT.at(self.layout.pid)),
             Op::Is(test) => self.test(&site, test),
             Op::Compare(comparison) => self.compare(&site, comparison),
+            Op::CompareTuples(comparison) => self.compare_tuples(&site, comparison),
             Op::CompareFloats(comparison) => self.compare_floats(&site, comparison),
             Op::HasWord(offset) => self.has_word(&site, offset),
             Op::Copy => self.load(site.target(), site.source(0)),
@@ -297,7 +305,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
             Op::OrSlow => self.or_slow(&site),
             Op::PeekMessage => self.peek_message(&site),
             Op::NextMessage => self.a.alu_constant(Alu::Add, Qword, CONTEXT.at(self.layout.messages), 8),
-            Op::StartMatch => self.start_match(&site),
+            Op::StartMatch { is_fresh } => self.start_match(&site, is_fresh),
             Op::HasBits { bits, unit } => self.has_bits(&site, bits, unit),
             Op::HasExactly(bits) => self.has_exactly(&site, bits),
             Op::ReadField { offset, field } => self.read_field(&site, offset, field),

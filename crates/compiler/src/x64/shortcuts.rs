@@ -1,9 +1,9 @@
 //! The commonest cases of some natives, done at the start of their trampolines with no call to Rust.
 //! Each returns, or goes to `general` with its arguments as they were.
 
-use super::bitstrings::{BYTE_SHIFT, WITHIN_BYTE, position, tagged, word_of};
-use super::branches::{require_bitstring, test_kind};
-use super::objects::{arity_of, claim};
+use super::bitstrings::{BYTE_SHIFT, WITHIN_BYTE, new_match, position, tagged, word_of};
+use super::branches::require_bitstring;
+use super::objects::arity_of;
 use super::*;
 use crate::ir::FloatOp;
 use crate::{Helper, SegmentShape};
@@ -13,7 +13,11 @@ use purlin_term::layout::*;
 
 pub fn emit(a: &mut Assembler, layout: ContextLayout, native: Native, general: Label) {
     match native {
-        Native::Helper(Helper::StartMatch) => start_match(a, general),
+        Native::Helper(Helper::StartMatch) => {
+            require_bitstring(a, RAX, RCX, general);
+            new_match(a, RAX);
+            a.ret();
+        }
         Native::Helper(Helper::GetInteger) => whole_word(a, general),
         Native::Helper(Helper::Order) => order(a, layout, general),
         Native::Helper(Helper::Differ) => differ(a, general),
@@ -214,28 +218,6 @@ fn immediate_floats(a: &mut Assembler, layout: ContextLayout, op: FloatOp, gener
     a.alu_constant(Alu::Sub, Qword, RCX, TAG_FLOAT as i32);
     require_tag(a, RCX, 0, RCX, general);
     a.lea(Qword, RAX, RCX.at(TAG_FLOAT as i32));
-    a.ret();
-}
-
-/// Makes a match of any bitstring, which leaves the native only the failures.
-fn start_match(a: &mut Assembler, general: Label) {
-    require_bitstring(a, RAX, RCX, general);
-    a.mov(RDX, word_of(RAX, BIT_SIZE));
-    a.store_constant(HEAP.at(0), Kind::Match.header(SLICE_WORDS - 1) as i32);
-    a.store(field_of(HEAP, 0, BIT_SIZE), RDX);
-    test_kind(a, RAX, Kind::HeapBits);
-    let shared = a.hop_if(If::NotEqual);
-    a.lea(Qword, RCX, word_of(RAX, HEAP_BYTES));
-    a.shift(Shift::Left, RCX, BYTE_SHIFT);
-    a.alu(Alu::Add, Qword, RCX, RDX);
-    let joined = a.hop();
-    a.land(shared);
-    a.mov(RCX, word_of(RAX, SLICE_END));
-    a.mov(RAX, word_of(RAX, SLICE_OWNER));
-    a.land(joined);
-    a.store(field_of(HEAP, 0, SLICE_END), RCX);
-    a.store(field_of(HEAP, 0, SLICE_OWNER), RAX);
-    claim(a, RAX, TAG_BOXED, SLICE_WORDS);
     a.ret();
 }
 

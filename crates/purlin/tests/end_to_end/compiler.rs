@@ -5,19 +5,58 @@ use xtask::random::{Campaign, MODES};
 
 use crate::{PURLIN, REFERENCE, passes, printed_by, purlin, stock};
 
-#[test]
-fn ir_of_small_functions() {
+/// The IR of the functions of `tests/compiler/MODULE.erl` whose heading ends with `label`, once `expression` has run.
+fn listings(module: &str, variables: [(&str, &str); 1], expression: &str, label: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
-    printed_by(stock("erlc").current_dir(&folder).arg(project("tests/compiler/ir.erl")));
+    printed_by(stock("erlc").current_dir(&folder).arg(project(&format!("tests/compiler/{module}.erl"))));
     let mut erl = purlin("erl");
-    erl.current_dir(&folder).env("PURLIN_COMPILE_ALL", "1");
-    erl.args(["+JDdump", "ir", "-noshell", "-eval", "{module, _} = code:load_file(ir), halt()."]);
+    erl.current_dir(&folder).envs(variables);
+    erl.args(["+JDdump", module, "-noshell", "-eval", &format!("{expression}, halt().")]);
     let output = erl.output().unwrap();
     let dump = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.success(), "{dump}");
-    let functions = dump.split("== ir:").skip(1).filter(|function| !function.starts_with("module_info"));
-    let listings: Vec<_> = functions.map(|text| text.split_once("-- machine code").unwrap().0).collect();
-    insta::assert_snapshot!(listings.join("\n"));
+    let start = format!("== {module}:");
+    let functions = dump.split(&start).skip(1).filter(|function| !function.starts_with("module_info"));
+    let functions =
+        functions.filter(|text| text.lines().next().is_some_and(|heading| heading.ends_with(label)));
+    functions.map(|text| text.split_once("-- machine code").unwrap().0).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn ir_of_small_functions() {
+    insta::assert_snapshot!(listings(
+        "ir",
+        [("PURLIN_COMPILE_ALL", "1")],
+        "{module, _} = code:load_file(ir)",
+        ""
+    ));
+}
+
+#[test]
+fn ir_of_optimised_functions() {
+    insta::assert_snapshot!(listings("hot", [("PURLIN_TIER", "eager")], "hot:run()", "optimised"));
+}
+
+#[test]
+fn a_function_of_50000_instructions_runs_in_each_tier() {
+    for tier in ["", "optimised"] {
+        let mut escript = purlin("escript");
+        assert_eq!(
+            printed_by(escript.env("PURLIN_TIER", tier).arg(project("tests/compiler/huge.erl"))),
+            "agrees\n"
+        );
+    }
+}
+
+#[test]
+fn an_unknown_tier_is_refused() {
+    let output = purlin("erl")
+        .env("PURLIN_TIER", "second")
+        .args(["-noshell", "-s", "erlang", "halt"])
+        .output()
+        .unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && error.contains("PURLIN_TIER is 'second'"), "{error}");
 }
 
 /// In a debug build this also checks the register allocation of each.
@@ -53,7 +92,13 @@ fn random_programs_agree_with_stock() {
 
 #[test]
 fn reloading_leaves_memory_flat() {
-    assert_eq!(printed_by(purlin("escript").arg(project("tests/compiler/reload.erl"))), "flat\n");
+    for tier in ["", "optimised"] {
+        let mut escript = purlin("escript");
+        assert_eq!(
+            printed_by(escript.env("PURLIN_TIER", tier).arg(project("tests/compiler/reload.erl"))),
+            "flat\n"
+        );
+    }
 }
 
 #[test]

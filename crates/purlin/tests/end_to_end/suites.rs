@@ -5,19 +5,25 @@ use xtask::{erlang_files, project};
 
 use crate::{PURLIN, REFERENCE, passes, printed_by, purlin, stock};
 
-fn differential(gc_stress: bool) {
-    let comparison = Comparison { reference: &REFERENCE, purlin: PURLIN.as_ref(), gc_stress };
+fn differential(tier: &str, gc_stress: bool) {
+    let comparison =
+        Comparison { reference: &REFERENCE, purlin: PURLIN.as_ref(), gc_stress, tier: Some(tier) };
     passes(comparison.check_all(&passes(erlang_files("tests/erlang"))));
 }
 
 #[test]
 fn erlang_programs_agree_with_stock() {
-    differential(false);
+    differential("", false);
+}
+
+#[test]
+fn erlang_programs_agree_with_stock_when_optimised() {
+    differential("optimised", false);
 }
 
 #[test]
 fn erlang_programs_agree_with_stock_under_gc_stress() {
-    differential(true);
+    differential("eager", true);
 }
 
 #[test]

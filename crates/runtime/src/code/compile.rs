@@ -4,14 +4,17 @@
 use super::linker::{Linker, Placed};
 use super::tiers::Progress;
 use super::{Foreign, ForeignLibrary, Instance, Tiers};
-use crate::Node;
 use crate::machine::Blob;
+use crate::{Context, Node};
 use hashbrown::{HashMap, HashSet};
 use purlin_compiler::{FunctionId, Mode, Unit, stubs};
 use purlin_term::{Atom, Error, Result};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
+
+/// Compiling a larger function may take a millisecond, so its scheduler can go on without it.
+const QUICK_INSTRUCTIONS: u32 = 2000;
 
 /// What has been compiled of one module.
 #[derive(Default)]
@@ -91,27 +94,29 @@ impl Functions {
 
 impl Instance {
     /// Compiles each function now. One for which there is no room fails when it is called.
-    pub fn compile_all(self: &Arc<Self>, node: &'static Node) {
-        (0..self.beam.functions.len() as u32).for_each(|number| _ = self.compile(node, number));
+    pub fn compile_all(self: &Arc<Self>, cx: &Context) {
+        (0..self.beam.functions.len() as u32).for_each(|number| _ = self.compile(cx, number));
     }
 
     /// The code of function number `number`. Fails only if memory for code has run out.
-    pub(crate) fn compile(self: &Arc<Self>, node: &'static Node, number: u32) -> Result<Addresses> {
-        let mut functions = self.functions.lock();
-        if let Some(addresses) = functions.best_code(number) {
+    pub(crate) fn compile(self: &Arc<Self>, cx: &Context, number: u32) -> Result<Addresses> {
+        if let Some(addresses) = self.functions.lock().best_code(number) {
             return Ok(addresses);
         }
+        let node = cx.node();
         let (started, mfa, space) = (Instant::now(), self.function(number), node.machine.space);
         let is_final =
             node.config.tiers == Tiers::First || self.is_replaceable(number) || node.is_builtin(mfa);
-        let mode = if is_final { Mode::Final } else { Mode::First };
-        let placed = Linker::first(node, self, &mut functions).compile(
-            FunctionId { unit: Unit(0), number },
-            mode,
-            self.serial,
-            |_| None,
-        );
-        let placed = placed.ok_or(Error::SystemLimit)?;
+        let (id, mode) =
+            (FunctionId { unit: Unit(0), number }, if is_final { Mode::Final } else { Mode::First });
+        let compile = || Linker::first(node, self).compile(id, mode, self.serial, |_| None);
+        let is_quick = self.beam.functions[number as usize].instruction_count <= QUICK_INSTRUCTIONS;
+        let placed = if is_quick { compile() } else { cx.long_work(compile) }.ok_or(Error::SystemLimit)?;
+        let mut functions = self.functions.lock();
+        // Another thread may have been quicker.
+        if let Some(addresses) = functions.best_code(number) {
+            return Ok(addresses);
+        }
         let (mut addresses, Placed { blob, tables }) = (placed.addresses(), placed);
         if functions.watched.contains(&number) {
             blob.watch_entry(true);
@@ -122,7 +127,11 @@ impl Instance {
             functions.detours.insert(number, detour);
         }
         for (offset, callee) in tables.links {
-            functions.waiting.entry(callee.number).or_default().push(blob.range.start + offset as usize);
+            let site = blob.range.start + offset as usize;
+            match functions.first_code(callee.number) {
+                Some(code) => blob.redirect(site, code.entry),
+                None => functions.waiting.entry(callee.number).or_default().push(site),
+            }
         }
         for site in functions.waiting.remove(&number).unwrap_or_default() {
             // SAFETY: the site is a link in this module's first code, which lives as long as the module.

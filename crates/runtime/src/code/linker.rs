@@ -1,7 +1,6 @@
 //! The loaded modules as one compilation sees them, and what it assumes of them.
 #![allow(unsafe_code)]
 
-use super::compile::Functions;
 use super::{Instance, Mfa};
 use crate::machine::{Blob, Origin, Ways};
 use crate::{Context, Node};
@@ -31,13 +30,11 @@ pub(super) struct Source<'m> {
     pub is_relied_on: bool,
 }
 
-pub(super) struct Linker<'m, 'f> {
+pub(super) struct Linker<'m> {
     node: &'static Node,
-    /// Only for code that may mix modules.
+    /// Unless it is for a function's first code.
     held: Option<&'m Held>,
     pub sources: Vec<Source<'m>>,
-    /// Only for a function's first code, which is compiled under its module's lock.
-    functions: Option<&'f mut Functions>,
     segments: Vec<Box<[Segment]>>,
     /// Set if a record or a trampoline could not be made, so that the code is not used.
     is_full: bool,
@@ -56,10 +53,10 @@ impl<'m> Source<'m> {
     }
 }
 
-impl<'m, 'f> Linker<'m, 'f> {
-    pub fn first(node: &'static Node, instance: &'m Arc<Instance>, functions: &'f mut Functions) -> Self {
+impl<'m> Linker<'m> {
+    pub fn first(node: &'static Node, instance: &'m Arc<Instance>) -> Self {
         let (sources, segments) = (vec![Source::new(instance, true)], Vec::new());
-        Linker { node, held: None, sources, functions: Some(functions), segments, is_full: false }
+        Linker { node, held: None, sources, segments, is_full: false }
     }
 
     pub fn later(
@@ -69,7 +66,7 @@ impl<'m, 'f> Linker<'m, 'f> {
     ) -> Self {
         let sources =
             held.instances.alloc_extend(units).iter().map(|instance| Source::new(instance, true)).collect();
-        Linker { node, held: Some(held), sources, functions: None, segments: Vec::new(), is_full: false }
+        Linker { node, held: Some(held), sources, segments: Vec::new(), is_full: false }
     }
 
     pub fn instance(&self, unit: Unit) -> &'m Arc<Instance> {
@@ -152,7 +149,7 @@ impl<'m, 'f> Linker<'m, 'f> {
     }
 }
 
-impl<'m> Environment<'m> for Linker<'m, '_> {
+impl<'m> Environment<'m> for Linker<'m> {
     fn layout(&self) -> ContextLayout {
         Context::LAYOUT
     }
@@ -188,15 +185,19 @@ impl<'m> Environment<'m> for Linker<'m, '_> {
         if self.node.is_builtin(mfa) {
             return self.named(mfa);
         }
-        let known = self.functions.as_ref().and_then(|functions| functions.first_code(function.number));
+        // Later code follows its callees from tier to tier.
+        let first = || self.instance(function.unit).functions.lock().first_code(function.number);
+        let known = self.held.is_none().then(first).flatten();
         known.map_or(Callable::Pending, |addresses| Callable::Code(addresses.entry))
     }
 
     fn lambda(&mut self, maker: FunctionId, number: u32) -> usize {
         let instance = self.instance(maker.unit);
-        if let Some(functions) = &mut self.functions {
-            functions.makers.insert(instance.beam.lambdas[number as usize].function, maker.number);
-        }
+        instance
+            .functions
+            .lock()
+            .makers
+            .insert(instance.beam.lambdas[number as usize].function, maker.number);
         let callee = instance.lambda(self.node, number as usize);
         self.address(callee.ok().map(|callee| std::ptr::from_ref(callee) as usize))
     }

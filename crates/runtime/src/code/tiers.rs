@@ -82,7 +82,7 @@ impl Node {
             Pace { profile_at: 1, optimise_at: 1, profiled_calls: 2, trusted_calls: 1, most_exits: 3 };
         // The more has been optimised, the hotter the next must be. So a program with a flat profile spends a
         // shrinking share of its time compiling, and one with a few hot loops need not wait.
-        let optimise_at = 6 + self.optimiser.versions.load(Relaxed);
+        let optimise_at = 6 + self.optimiser.versions.load(Relaxed).min(2000);
         match self.config.tiers {
             Tiers::Eager => eager,
             Tiers::Optimised => Pace { profile_at: u32::MAX, ..eager },
@@ -283,7 +283,7 @@ impl Instance {
     }
 }
 
-impl Linker<'_, '_> {
+impl Linker<'_> {
     fn link(&self, placed: Placed) -> Version {
         let (addresses, blob) = (placed.addresses(), Arc::new(placed.blob));
         for (offset, callee) in placed.tables.links {

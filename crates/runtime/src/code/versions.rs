@@ -124,7 +124,8 @@ impl Code {
     }
 
     /// Compiles what `callee` stands for, and points it there.
-    pub fn link(&self, node: &'static Node, callee: &'static Callee) -> Result<Link> {
+    pub fn link(&self, cx: &Context, callee: &'static Callee) -> Result<Link> {
+        let node = cx.node();
         loop {
             let found = self.modules.read().get(&callee.module).map_or(Err(Link::NotLoaded), |versions| {
                 versions.target(callee).map(|(instance, number)| (instance.clone(), number))
@@ -133,7 +134,7 @@ impl Code {
                 Ok(found) => found,
                 Err(link) => return Ok(link),
             };
-            let code = instance.compile(node, number)?;
+            let code = instance.compile(cx, number)?;
             let address = if callee.lambda.is_some() { code.fun_entry } else { code.entry };
             let is_traced = || callee.lambda.is_none() && node.is_traced_globally(instance.function(number));
             if is_traced() {

@@ -73,7 +73,7 @@ pub extern "C" fn raise(cx: &mut Context) -> usize {
 
 pub extern "C" fn compile_local(cx: &mut Context) -> usize {
     let instance = cx.called_module();
-    match cx.sampled_as(Activity::Compiling, || instance.compile(cx.node(), cx.registers.number as u32)) {
+    match cx.sampled_as(Activity::Compiling, || instance.compile(cx, cx.registers.number as u32)) {
         Ok(code) => code.entry,
         Err(error) => cx.raise_plain(error),
     }
@@ -82,7 +82,7 @@ pub extern "C" fn compile_local(cx: &mut Context) -> usize {
 /// A call to a function that is not linked: not compiled yet, replaced, purged or never loaded.
 pub extern "C" fn resolve(cx: &mut Context) -> usize {
     let callee = &cx.called_entry().callee;
-    let link = match cx.sampled_as(Activity::Compiling, || cx.subnode().code.link(cx.node(), callee)) {
+    let link = match cx.sampled_as(Activity::Compiling, || cx.subnode().code.link(cx, callee)) {
         Ok(Link::Code(address)) => return address,
         Ok(Link::Traced(address)) => {
             cx.trace_callee(callee, Route::Export);

@@ -172,7 +172,14 @@ impl CodeSpace {
         let first_caller = callers.as_mut_ptr();
         let caller_of = |position: &Position| {
             // SAFETY: the blob keeps the array in place. A caller comes earlier, so it is not written again.
-            Some(unsafe { &*first_caller.add(called_from.binary_search(&position.caller?).ok()?) })
+            let caller = unsafe { &*first_caller.add(called_from.binary_search(&position.caller?).ok()?) };
+            // A run of recursive calls from one place shows once.
+            let place = |position: &Position| (position.function, position.step);
+            if place(position) == place(&positions[position.caller? as usize]) {
+                caller.caller
+            } else {
+                Some(caller)
+            }
         };
         for (index, &at) in called_from.iter().enumerate() {
             // SAFETY: the index is in the array, and nothing refers to that element yet.
