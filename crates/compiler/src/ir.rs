@@ -232,7 +232,8 @@ pub enum Op {
     Link,
     /// The words of a new object, and its pointer's tag.
     Allocate(u8),
-    /// An object with this many words after its header, then word number and value in turn.
+    /// An object with this many words after its header, then word number and value in turn. A map that does
+    /// not change is not copied.
     Update {
         tag: u8,
         size: u16,

@@ -29,7 +29,7 @@ pub use x64::frames::{FrameAt, frame_at};
 pub use x64::{disassemble, stubs};
 
 /// Compiles function number `number` of the first unit. Code that makes no sense raises when it is run, so
-/// only optimising can fail, for a function that is too large or too odd.
+/// only profiling and optimising can fail, for a function that is too large or too odd.
 pub fn compile<'m>(number: u32, mode: Mode, environment: &mut impl Environment<'m>) -> Option<Compiled> {
     let function = build::build(number, mode, environment)?;
     Some(x64::emit(function, mode, environment))

@@ -203,6 +203,18 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         edge
     }
 
+    /// Gives an edge to a label, which is about to have its first use, the facts learnt since it was made.
+    pub(super) fn inform(&mut self, edge: EdgeId) {
+        let (facts, &Edge { target, is_used, .. }) = (self.state.facts, self.function.edge(edge));
+        let arrivals = &mut self.frame_mut().arrivals;
+        let waiting = arrivals.waiting.get_mut(target.0.wrapping_sub(arrivals.first_block) as usize);
+        if let Some(arrival) =
+            waiting.and_then(|waiting| waiting.last_mut()).filter(|last| last.edge == edge && !is_used)
+        {
+            arrival.state.facts = facts;
+        }
+    }
+
     /// Ends the block with an edge whose target `gather` decides, unless control cannot get here.
     pub(super) fn suspend(&mut self, state: State) -> Option<Arrival> {
         self.current?;

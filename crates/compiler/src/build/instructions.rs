@@ -208,7 +208,9 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     ) -> Typed {
         let size = self.function.constant(header.value).unwrap_or(0) >> SIZE_SHIFT;
         let ty = ranges::of_kinds(if tag == TAG_TUPLE { Kinds::TUPLE } else { Kinds::MAP });
-        if matches!(self.function.made_by(object.value), Some((Op::Allocate(_), words)) if words.len() as u64 == 1 + size)
+        // A map that does not change must stay shared, which is known only when it is updated.
+        if tag == TAG_TUPLE
+            && matches!(self.function.made_by(object.value), Some((Op::Allocate(_), words)) if words.len() as u64 == 1 + size)
         {
             let mut words: Operands = (0..=size).map(|word| self.load(object, tag, word)).collect();
             updates.iter().for_each(|&(word, value)| words[word] = value);

@@ -104,7 +104,9 @@ pub fn build<'m>(number: u32, mode: Mode, environment: &mut impl Environment<'m>
     }
     let body = &*arena.alloc(Body::new(id, environment, None));
     let is_optimising = matches!(mode, Mode::Optimised { .. });
-    if is_optimising && (!body.pieces.is_simple || body.code.instructions.len() > MOST_OPTIMISED) {
+    if (is_optimising || matches!(mode, Mode::Profiling))
+        && (!body.pieces.is_simple || body.code.instructions.len() > MOST_OPTIMISED)
+    {
         return None;
     }
     let (mut known, mut lessons, mut environment) = (HashMap::new(), Lessons::default(), &mut *environment);
@@ -380,6 +382,9 @@ impl<'a, 'm, E: Environment<'m>> Builder<'a, 'm, E> {
             return;
         }
         let position = self.position(matches!(op, Op::Call { .. }));
+        if let (Exit::Edge(edge), true) = (exit, self.is_optimising()) {
+            self.inform(edge);
+        }
         let function = &mut self.function;
         let start = function.operands.len() as u32;
         function.operands.extend(operands.iter().map(|&Typed { value, ty }| Use {

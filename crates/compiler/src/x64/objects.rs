@@ -55,6 +55,9 @@ impl<'a, 'm> Emitter<'a, 'm> {
     }
 
     pub(super) fn update(&mut self, site: &Rc<Site>, tag: u64, size: u16, unshared: bool) {
+        if tag == TAG_MAP {
+            self.keep_if_unchanged(site, tag);
+        }
         if !unshared {
             return self.copy_object(site, tag, size);
         }
@@ -70,6 +73,25 @@ impl<'a, 'm> Emitter<'a, 'm> {
             self.store(field_of(object, tag, index), value);
         }
         self.a.mov(site.target(), object);
+    }
+
+    fn keep_if_unchanged(&mut self, site: &Rc<Site>, tag: u64) {
+        let differs = move |this: &mut Self, site: &Site, (word, value)| {
+            let object = this.register(site.source(0), RDX);
+            this.combine(Alu::Cmp, field_of(object, tag, word), value, RAX);
+        };
+        let (rest, changed) = (site.clone(), self.a.label());
+        let first_is_same = self.later(move |this| {
+            for update in updates(&rest).skip(1) {
+                differs(this, &rest, update);
+                this.a.jump_if(If::NotEqual, changed);
+            }
+            this.load(rest.target(), rest.source(0));
+            this.a.jump(rest.done);
+        });
+        updates(site).take(1).for_each(|update| differs(self, site, update));
+        self.a.jump_if(If::Equal, first_is_same);
+        self.a.bind(changed);
     }
 
     fn copy_object(&mut self, site: &Site, tag: u64, size: u16) {

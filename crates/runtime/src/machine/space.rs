@@ -212,12 +212,8 @@ impl CodeSpace {
                     Role::Entry { arguments, condition_offset } => {
                         let condition = self.for_writing(range.start + condition_offset as usize);
                         // SAFETY: the mapping is never removed, and the byte is this blob's for as long as its records.
-                        Duty::Entry(EntryPoll {
-                            arguments,
-                            sampled,
-                            samples: 0.into(),
-                            condition: unsafe { AtomicU8::from_ptr(condition) },
-                        })
+                        let condition = unsafe { AtomicU8::from_ptr(condition) };
+                        Duty::Entry(EntryPoll { arguments, sampled, samples: 0.into(), condition })
                     }
                     Role::Exit { values, departure } => Duty::Exit(Box::new(Exit {
                         values,
