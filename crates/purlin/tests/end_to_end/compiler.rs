@@ -8,7 +8,7 @@ use crate::{PURLIN, REFERENCE, passes, printed_by, purlin, stock};
 /// The IR of the functions of `tests/compiler/MODULE.erl` whose heading ends with `label`, once `expression` has run.
 fn listings(module: &str, variables: [(&str, &str); 1], expression: &str, label: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
-    printed_by(stock("erlc").current_dir(&folder).arg(project(&format!("tests/compiler/{module}.erl"))));
+    printed_by(stock("erlc").current_dir(&folder).arg(project(format!("tests/compiler/{module}.erl"))));
     let mut erl = purlin("erl");
     erl.current_dir(&folder).envs(variables);
     erl.args(["+JDdump", module, "-noshell", "-eval", &format!("{expression}, halt().")]);

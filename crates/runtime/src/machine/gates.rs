@@ -3,8 +3,8 @@
 #![allow(unsafe_code)]
 
 use super::failure::{Pending, Top};
+use super::record::Record;
 use super::sampling::Activity;
-use super::space::Record;
 use super::{Class, Resume};
 use crate::bif::{Argument, Outcome};
 use crate::code::{Entry, Foreign, Link, Mfa};

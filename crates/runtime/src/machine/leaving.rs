@@ -1,8 +1,9 @@
 //! The gates between tiers: a function is sampled, has been profiled, or optimised code is left.
 #![allow(unsafe_code)]
 
+use super::record::{Duty, EntryPoll};
 use super::sampling::Activity;
-use super::space::{Blob, Duty, EntryPoll};
+use super::space::Blob;
 use crate::Context;
 use crate::code::Instance;
 use purlin_compiler::{Departure, Places, ValuePlace};

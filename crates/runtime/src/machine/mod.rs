@@ -9,6 +9,7 @@ mod heap_limit;
 mod helpers;
 mod leaving;
 mod origin;
+mod record;
 mod sampling;
 mod space;
 mod stack;

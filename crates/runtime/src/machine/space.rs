@@ -6,11 +6,12 @@
 
 use super::leaving::{Exit, Ways};
 use super::origin::Origin;
+use super::record::{Duty, EntryPoll, NO_HANDLER, Record};
 use super::sampling::Directory;
 use crate::code::Mfa;
 use parking_lot::Mutex;
 use purlin_compiler::{
-    CODE_ALIGNMENT, Compiled, POLL_CONDITIONS, Places, Position, Role, SAFE_POINT_SPACING, SafePoint,
+    CODE_ALIGNMENT, Compiled, POLL_CONDITIONS, Position, Role, SAFE_POINT_SPACING, SafePoint,
 };
 use purlin_term::segment::Segment;
 use purlin_term::{RangeAllocator, Term};
@@ -22,11 +23,10 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::Release};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed, Ordering::Release};
 
 /// Within reach of a 32-bit displacement.
 const BYTES: u64 = 1 << 30;
-const NO_HANDLER: i32 = i32::MIN;
 
 pub(crate) struct CodeSpace {
     executable: usize,
@@ -48,42 +48,6 @@ pub(crate) struct Placing {
     pub ways: Option<Arc<Ways>>,
     /// Unless nothing replaces the code: its module's token, and the function's number.
     pub sampled: Option<(usize, u32)>,
-}
-
-/// What the runtime knows of a frame that waits at one return address.
-pub(crate) struct Record {
-    /// A bit for each slot that holds a term, or the address of such bits if the frame is too large.
-    slots: u64,
-    pub frame: u16,
-    pub registers: u16,
-    /// The handler's distance from the return address, or `NO_HANDLER`.
-    handler: i32,
-    pub origin: Origin,
-    pub owner: u32,
-    pub duty: Option<Box<Duty>>,
-}
-
-pub(crate) enum Duty {
-    Entry(EntryPoll),
-    Exit(Box<Exit>),
-}
-
-/// The poll that starts a function.
-pub(crate) struct EntryPoll {
-    pub arguments: Places,
-    /// As in `Placing`.
-    pub sampled: Option<(usize, u32)>,
-    /// Those that its module has not been told of.
-    pub samples: AtomicU32,
-    /// In the code, where it can be written.
-    condition: &'static AtomicU8,
-}
-
-impl EntryPoll {
-    /// Whether every call enters the gate.
-    pub fn is_watched(&self) -> bool {
-        self.condition.load(Relaxed) == POLL_CONDITIONS[1]
-    }
 }
 
 /// One function's code, which is freed when this is dropped.
@@ -305,28 +269,6 @@ fn create_perf_map() -> io::Result<File> {
 
 fn displacement(site: usize, target: usize) -> i32 {
     target.wrapping_sub(site + 4) as i32
-}
-
-impl Record {
-    pub fn entry(&self) -> Option<&EntryPoll> {
-        if let Some(Duty::Entry(poll)) = self.duty.as_deref() { Some(poll) } else { None }
-    }
-
-    /// Where the frame goes on if its call raises.
-    #[inline]
-    pub fn handler(&self, return_address: usize) -> Option<usize> {
-        (self.handler != NO_HANDLER).then(|| return_address.wrapping_add_signed(self.handler as isize))
-    }
-
-    /// The bits of the slots that hold terms, 64 to a word.
-    #[inline]
-    pub fn slots(&self) -> &[u64] {
-        if self.frame <= 64 {
-            return std::slice::from_ref(&self.slots);
-        }
-        // SAFETY: the blob that holds this record holds these words too.
-        unsafe { std::slice::from_raw_parts(self.slots as *const u64, usize::from(self.frame).div_ceil(64)) }
-    }
 }
 
 impl Blob {

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use super::Machine;
-use super::space::Record;
+use super::record::Record;
 use crate::Context;
 use purlin_compiler::STACK_MARGIN;
 use purlin_term::Word;

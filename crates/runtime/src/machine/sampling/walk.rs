@@ -9,7 +9,7 @@ use super::sample::{Name, Sample};
 use crate::Context;
 use crate::code::{Foreign, Mfa};
 use crate::machine::Machine;
-use crate::machine::space::Record;
+use crate::machine::record::Record;
 use purlin_compiler::{frame_at, stubs};
 
 /// The frames that one sample reads at most.
