@@ -82,6 +82,12 @@ impl<'m> Body<'m> {
         self.live_registers.get_or_init(|| LiveRegisters::of(&self.code, &self.pieces, self.arity))
     }
 
+    /// The label or test whose count says how often instruction number `at` is reached.
+    pub fn counter_before(&self, at: usize) -> usize {
+        let is_counted = |&at: &usize| self.code.instructions[at].opcode == Opcode::Label || self.pieces.is_test(&self.code, at);
+        (0..at).rfind(is_counted).unwrap_or(0)
+    }
+
     /// The instructions after number `at` that do something, each with its number.
     pub fn following(&self, at: usize) -> impl Iterator<Item = (usize, Opcode, &[Operand])> {
         let rest = self.code.instructions.iter().enumerate().skip(at + 1);
@@ -255,10 +261,7 @@ impl<'a, 'm, E: Environment<'m>> Builder<'a, 'm, E> {
             self.rejoin();
         } else {
             // So that the next optimised code has this part.
-            let is_counted = |&at: &usize| {
-                body.code.instructions[at].opcode == Opcode::Label || body.pieces.is_test(&body.code, at)
-            };
-            (0..next as usize).rev().find(is_counted).into_iter().for_each(|at| self.pass(at));
+            self.pass(body.counter_before(next as usize));
         }
         self.run_pieces();
     }

@@ -24,8 +24,18 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.prunes_in(self.body) && !self.state.is_receiving
     }
 
-    pub(super) fn prunes_in(&self, body: &Body) -> bool {
+    fn prunes_in(&self, body: &Body) -> bool {
         matches!(self.mode, Mode::Optimised { trusted_calls: Some(least) } if body.calls >= least)
+    }
+
+    /// Whether the code after this label or test is left out.
+    pub(super) fn is_pruned(&self, body: &Body, counter: usize) -> bool {
+        self.prunes_in(body) && body.feedback.is_some_and(|feedback| feedback.count(counter) == 0)
+    }
+
+    /// Whether the function is a loop, in the part that is not left out.
+    pub(super) fn repeats(&self, body: &Body) -> bool {
+        body.pieces.repeats.iter().any(|&at| !self.is_pruned(body, body.counter_before(at)))
     }
 
     /// What this instruction's watched value with this number has been, if the code may guess from it.

@@ -64,7 +64,7 @@ impl<'a, 'm, E: Environment<'m>> Builder<'a, 'm, E> {
         }
         let body = self.bodies.get(id, self.environment);
         // A loop's own work outweighs its call.
-        let most = if body.pieces.repeats && !has_fun {
+        let most = if self.repeats(body) && !has_fun {
             if self.weight < WARM { 0 } else { most / 2 }
         } else {
             most
@@ -85,12 +85,9 @@ impl<'a, 'm, E: Environment<'m>> Builder<'a, 'm, E> {
     }
 
     fn size_of(&self, body: &Body) -> usize {
-        let is_pruned = |label: usize| {
-            self.prunes_in(body) && body.feedback.is_some_and(|feedback| feedback.count(label) == 0)
-        };
         let pieces = body.pieces.order.iter().map(|&label| body.pieces.get(label).instructions.clone());
         let reached = pieces
-            .filter(|range| !is_pruned(range.start - 1))
+            .filter(|range| !self.is_pruned(body, range.start - 1))
             .flat_map(|range| &body.code.instructions[range]);
         use Opcode::*;
         reached

@@ -21,8 +21,8 @@ pub struct Pieces {
     /// Labels in reverse postorder, with each fall-through kept next if it can be.
     pub order: Vec<u32>,
     pub has_handlers: bool,
-    /// Whether it ends with a call to itself anywhere.
-    pub repeats: bool,
+    /// The instructions that are last calls to the function itself.
+    pub repeats: Vec<usize>,
     pub receives: bool,
     /// Whether code can go on at any instruction outside a `receive`.
     pub is_simple: bool,
@@ -36,7 +36,7 @@ impl Pieces {
             pieces: vec![Piece::default(); function.labels.len()],
             order: Vec::new(),
             has_handlers: false,
-            repeats: false,
+            repeats: Vec::new(),
             receives: false,
             is_simple: true,
         };
@@ -114,7 +114,7 @@ impl Pieces {
                 _ if let Some(operand) = line_of(instruction.opcode, operands) => line = operand,
                 _ if !open => {}
                 (CallOnly | CallLast, &[_, Operand::Label(label), ..]) if label == entry => {
-                    self.repeats = true
+                    self.repeats.push(at)
                 }
                 (opcode, _) => {
                     self.has_handlers |= matches!(opcode, Try | Catch);
