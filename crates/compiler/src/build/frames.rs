@@ -84,7 +84,9 @@ impl<'m> Body<'m> {
 
     /// The label or test whose count says how often instruction number `at` is reached.
     pub fn counter_before(&self, at: usize) -> usize {
-        let is_counted = |&at: &usize| self.code.instructions[at].opcode == Opcode::Label || self.pieces.is_test(&self.code, at);
+        let is_counted = |&at: &usize| {
+            self.code.instructions[at].opcode == Opcode::Label || self.pieces.is_test(&self.code, at)
+        };
         (0..at).rfind(is_counted).unwrap_or(0)
     }
 

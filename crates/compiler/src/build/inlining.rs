@@ -64,11 +64,8 @@ impl<'a, 'm, E: Environment<'m>> Builder<'a, 'm, E> {
         }
         let body = self.bodies.get(id, self.environment);
         // A loop's own work outweighs its call.
-        let most = if self.repeats(body) && !has_fun {
-            if self.weight < WARM { 0 } else { most / 2 }
-        } else {
-            most
-        };
+        let most =
+            if self.repeats(body) && !has_fun { if self.weight < WARM { 0 } else { most / 2 } } else { most };
         if !self.has_room_for(body) {
             return None;
         }

@@ -42,7 +42,8 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
     pub(super) fn begin_function(&mut self) {
         let arguments = self.arguments(self.body.arity.into());
         let builds_list = self.state.at((DESTINATION, 0)) != UNSET && !self.frame().is_tail;
-        let is_loop = self.repeats(self.body) || builds_list || self.lessons.loops.contains(&self.frame().path);
+        let is_loop =
+            self.repeats(self.body) || builds_list || self.lessons.loops.contains(&self.frame().path);
         if is_loop && matches!(self.mode, Mode::Final | Mode::Optimised { .. }) {
             self.begin_loop(&arguments);
         } else if self.frames.len() > 1 {
