@@ -7,7 +7,7 @@
 
 run() ->
     [reloading_in_a_loop(), purging_an_inlined_frame(), purging_the_code_around_a_frame(), literal_of_purged_code(),
-     tracing(local), tracing(global), tracing_a_throw(), stack_traces(), recursion_in_stack_traces(), long_lists(),
+     tracing(local), tracing(global), tracing_a_throw(), returning_to_a_catcher(), stack_traces(), recursion_in_stack_traces(), long_lists(),
      preempted_floats(), changing_types(), local_throws(), counted_lines()].
 
 load(Module, Source) -> load(Module, Source, []).
@@ -124,6 +124,18 @@ thrown(Value) -> throw(Value).
 tracing_a_throw() ->
     warm(fun() -> throw_down(?WARM div 10, fun() -> ok end) end),
     traced({erlang, throw, 1}, [global], fun(Start) -> throw_down(1000, Start) end).
+
+catcher(X) -> try {passer(X)} catch error:Reason -> Reason end.
+passer(X) -> [inlined_h:fail(X)].
+
+returning_to_a_catcher() ->
+    load(inlined_h, "fail(X) -> 1 / X."),
+    erlang:trace_pattern({inlined_h, fail, 1}, true, [local]),
+    warm(fun() -> repeat(?WARM div 10, fun() -> catcher(id(0)) end) end),
+    {Pid, Ref} = spawn_monitor(fun() -> receive go -> exit({catcher(id(0)), catcher(id(1))}) end end),
+    erlang:trace(Pid, true, [call, return_to]),
+    Pid ! go,
+    receive {'DOWN', Ref, _, _, Results} -> {Results, [receive {trace, Pid, return_to, To} -> To end || _ <- [1, 2]]} end.
 
 own_frames(Work) ->
     try Work() catch Class:Reason:Stack ->

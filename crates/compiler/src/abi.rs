@@ -265,6 +265,8 @@ pub struct SafePoint {
     pub handler: Option<u32>,
     /// An index into `Compiled::positions`.
     pub position: u32,
+    /// Likewise, for the start of the handler.
+    pub catcher: Option<u32>,
     pub role: Option<Box<Role>>,
 }
 

@@ -115,7 +115,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.space_safe_points();
         self.go(true, target);
         self.mark(
-            SafePoint { position: site.position, ..self.allocator.safe_point() },
+            SafePoint { position: site.position, catcher: site.catcher, ..self.allocator.safe_point() },
             site.raises.flatten(),
         );
     }
@@ -165,7 +165,12 @@ impl<'a, 'm> Emitter<'a, 'm> {
         self.a.go_far(true, trampoline);
         if let Some(handler) = site.raises {
             self.mark(
-                SafePoint { frame: self.frame, position: site.position, ..SafePoint::default() },
+                SafePoint {
+                    frame: self.frame,
+                    position: site.position,
+                    catcher: site.catcher,
+                    ..SafePoint::default()
+                },
                 handler,
             );
         }

@@ -54,6 +54,8 @@ struct Site {
     fail: Option<Label>,
     /// Whether failure raises, and the handler in this function.
     raises: Option<Option<Label>>,
+    /// The handler's position.
+    catcher: Option<u32>,
     slow: Option<Native>,
     live_floats: u32,
     position: u32,
@@ -279,6 +281,12 @@ impl<'a, 'm> Emitter<'a, 'm> {
             },
             raises: match instruction.exit {
                 Exit::Raise(handler) => Some(handler.map(|edge| self.edge_label(edge, true))),
+                _ => None,
+            },
+            catcher: match instruction.exit {
+                Exit::Raise(Some(edge)) => {
+                    self.function.body(self.function.edge(edge).target).first().map(|first| first.position)
+                }
                 _ => None,
             },
             slow: instruction.slow,

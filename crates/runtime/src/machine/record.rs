@@ -3,6 +3,7 @@
 
 use super::leaving::Exit;
 use super::origin::Origin;
+use crate::code::Mfa;
 use purlin_compiler::{POLL_CONDITIONS, Places};
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
@@ -17,6 +18,8 @@ pub(crate) struct Record {
     /// The handler's distance from the return address, or `NO_HANDLER`.
     pub(super) handler: i32,
     pub origin: Origin,
+    /// Which of the origin's chain has the handler.
+    pub(super) catcher: u8,
     /// As in `Placing`.
     pub owner: u32,
     pub duty: Option<Box<Duty>>,
@@ -46,6 +49,11 @@ impl EntryPoll {
 }
 
 impl Record {
+    /// The function that has the handler.
+    pub fn catcher(&self) -> Option<Mfa> {
+        self.origin.chain().nth(self.catcher.into()).map(|origin| origin.mfa)
+    }
+
     pub fn entry(&self) -> Option<&EntryPoll> {
         if let Some(Duty::Entry(poll)) = self.duty.as_deref() { Some(poll) } else { None }
     }

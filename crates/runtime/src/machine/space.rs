@@ -150,6 +150,12 @@ impl CodeSpace {
             unsafe { (*first_caller.add(index)).caller = caller_of(&positions[at as usize]) };
         }
         let offsets: Vec<_> = safe_points.iter().map(|point| point.return_offset as usize).collect();
+        let origin_of = |point: &SafePoint| {
+            let position = &positions[point.position as usize];
+            let mut origin = origin(position);
+            origin.caller = caller_of(position);
+            origin
+        };
         let mut large_frames = Vec::new();
         let record = |point: SafePoint| Record {
             slots: if point.frame <= 64 {
@@ -164,12 +170,11 @@ impl CodeSpace {
             handler: point
                 .handler
                 .map_or(NO_HANDLER, |handler| handler.wrapping_sub(point.return_offset) as i32),
-            origin: {
-                let position = &positions[point.position as usize];
-                let mut origin = origin(position);
-                origin.caller = caller_of(position);
-                origin
-            },
+            origin: origin_of(&point),
+            catcher: point.catcher.filter(|_| !called_from.is_empty()).map_or(0, |at| {
+                let (raising, catching) = (origin_of(&point), origin(&positions[at as usize]).mfa);
+                raising.chain().position(|origin| origin.mfa == catching).unwrap_or(0) as u8
+            }),
             owner,
             duty: point.role.and_then(|role| {
                 Some(Box::new(match *role {

@@ -162,7 +162,7 @@ impl Context {
             self.trace_return(Some(class), reason);
         }
         if let Some(frame) = catcher {
-            self.trace_return_to(Some(frame.record.origin.mfa));
+            self.trace_return_to(frame.record.catcher());
         }
     }
 
