@@ -45,7 +45,7 @@ plain(float) ->
      | guard(float)];
 plain(bool) ->
     [{list, ["lists:member(", number, ", ", list, ")"]}, {function, ["is_function(", function, {"", ", 1", ", 2"}, ")"]},
-     {function, ["is_function(", function, ", ", int, " band 3)"]}, {native, ["is_record(", native, {"", ", n"}, ")"]}]
+     {function, ["is_function(", function, ", ", int, " band 3)"]}, {native, ["is_record(id(", native, ")", {"", ", n"}, ")"]}]
     ++ since(29, [{int, ["is_integer(", number, ", 0, id(abs(", int, ")))"]}]) ++ guard(bool);
 plain(atom) -> [{atom, ["element(", int, " band 3 + 1, {a, b, ok, error})"]}, {atom, [bool]}];
 plain(bits) ->
