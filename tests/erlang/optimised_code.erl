@@ -8,7 +8,7 @@
 run() ->
     [reloading_in_a_loop(), purging_an_inlined_frame(), purging_the_code_around_a_frame(), literal_of_purged_code(),
      tracing(local), tracing(global), tracing_a_throw(), returning_to_a_catcher(), stack_traces(), recursion_in_stack_traces(), long_lists(),
-     preempted_floats(), changing_types(), local_throws(), counted_lines()].
+     preempted_floats(), changing_types(), local_throws(), counted_lines(), lines_under_coverage(), impossible_handler()].
 
 load(Module, Source) -> load(Module, Source, []).
 
@@ -198,5 +198,15 @@ counted_lines() ->
             warm(fun() -> repeat(?WARM div 10, fun() -> inlined_g:twice(id(2)) end) end),
             code:get_coverage(line, inlined_g)
     end.
+
+lines_under_coverage() ->
+    load(inlined_i, "update(X) ->\n Y = abs(X),\n Z = maps:get(b, #{a => Y}),\n {Z}.", [line_coverage]),
+    try inlined_i:update(1) catch error:Reason:Stack -> {Reason, proplists:get_value(line, element(4, hd(Stack)))} end.
+
+%% The Erlang compiler knows that nothing raises here, and gives the slot of `Kept` to the inner handler.
+impossible_handler() ->
+    Source = "outer() -> [inner(unused)].\ninner(Kept) -> try catch ok, << <<X>> || false, X <- [1] >> catch error:_ -> Kept end.",
+    load(inlined_j, Source, [no_copt, no_ssa_opt, no_bool_opt, no_postopt]),
+    [inlined_j:outer() || _ <- lists:seq(1, 5)].
 
 id(X) -> erlang:element(1, erlang:make_tuple(1, X)).

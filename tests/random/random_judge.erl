@@ -35,11 +35,11 @@ print_case(N, Input, Results, Evaluated) ->
     Agreeing = [Name || {Name, Result} <- Results, without_frames(Result) =:= without_frames(Evaluated)],
     io:format("Stack traces aside, erl_eval agrees with: ~ts~n", [lists:join(", ", Agreeing ++ ["none" || Agreeing =:= []])]).
 
-%% Purlin's modes must agree with each other and with erl_eval. Stock must then have another value, or have lost a line.
+%% Purlin's modes must agree with each other. Stock must have lost a line, or else differ from both them and erl_eval.
 is_stocks_fault([{_, Stock}, {_, Purlin} | Others], Evaluated) ->
+    Judged = without_frames(Evaluated),
     lists:all(fun({_, Result}) -> Result =:= Purlin end, Others)
-        andalso without_frames(Purlin) =:= without_frames(Evaluated)
-        andalso (without_frames(Stock) =/= without_frames(Evaluated) orelse lacks_only_lines(Stock, Purlin)).
+        andalso (lacks_only_lines(Stock, Purlin) orelse without_frames(Purlin) =:= Judged andalso without_frames(Stock) =/= Judged).
 
 %% Stock sometimes finds no line for a function_clause error, depending on the code before the function.
 lacks_only_lines({Module, Function, Arguments, undefined}, {Module, Function, Arguments, _}) when is_list(Arguments) -> true;

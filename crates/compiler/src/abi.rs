@@ -194,6 +194,8 @@ pub enum Helper {
     FunctionClause,
     /// Term that was called, count of arguments.
     BadCall,
+    /// Fun, list. Raises as `BadCall` unless the fun takes that many arguments.
+    CheckApply,
     /// Module, function, count of arguments.
     BadApply,
     /// Function of `erlang`, count of arguments. Raises what the call would, if it reaches `error`, `exit` or `throw`.

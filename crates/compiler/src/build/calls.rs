@@ -90,7 +90,9 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
             _ => 0,
         };
         let target = Target::Import(unit, number, address);
-        if is_tail && self.imports_apply(number) {
+        if is_tail && self.imports_apply(number, 2) {
+            self.call_helper(Helper::CheckApply, &arguments, 0, Type::ANY);
+        } else if is_tail && self.imports_apply(number, 3) {
             let apply = self.constant(atom!(apply));
             self.raise_applied(arguments[0], apply, &arguments);
         }
@@ -210,9 +212,9 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
         self.call_target(Target::Fun, &operands, is_tail);
     }
 
-    fn imports_apply(&self, number: u32) -> bool {
+    fn imports_apply(&self, number: u32, arity: u8) -> bool {
         let (import, atoms) = (self.module.imports[number as usize], &self.module.atoms);
-        (&atoms[import.module], &atoms[import.function], import.arity) == ("erlang", "apply", 3)
+        (&atoms[import.module], &atoms[import.function], import.arity) == ("erlang", "apply", arity)
     }
 
     /// Before a last call, so that an exception that it stands for shows this function.

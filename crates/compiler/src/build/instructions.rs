@@ -87,7 +87,10 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
                 self.write(target, value);
             }
             (Line, &[Unsigned(line)]) => self.line = line as u32,
-            (ExecutableLine, &[_, Unsigned(index)]) => self.count(Some(index as u32)),
+            (ExecutableLine, &[Unsigned(line), Unsigned(index)]) => {
+                self.line = line as u32;
+                self.count(Some(index as u32));
+            }
             (TestHeap | OnLoad | NifStart | DebugLine, _) => {}
             (Swap, &[a, b]) => {
                 let values = (self.fetch(a), self.fetch(b));

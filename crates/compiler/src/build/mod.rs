@@ -138,6 +138,8 @@ impl<'m, E: Environment<'m>> Builder<'_, 'm, E> {
 
     fn fetch(&mut self, operand: Operand) -> Typed {
         match operand {
+            // Only a path that cannot be taken reads one. What it passes on must not unset a merge.
+            Operand::X(..) | Operand::Y(..) if self.state.get(operand) == UNSET => self.lasting(Term::NIL),
             Operand::X(_, hint) | Operand::Y(_, hint) => {
                 let known = self.typed(self.state.get(operand));
                 if hint == purlin_beam::ANY_TYPE || self.function.constant(known.value).is_some() {

@@ -168,7 +168,11 @@ impl Pieces {
 }
 
 fn line_of(opcode: Opcode, operands: &[Operand]) -> Option<u32> {
-    if let (Opcode::Line, &[Operand::Unsigned(line)]) = (opcode, operands) { Some(line as u32) } else { None }
+    if let (Opcode::Line | Opcode::ExecutableLine, &[Operand::Unsigned(line), ..]) = (opcode, operands) {
+        Some(line as u32)
+    } else {
+        None
+    }
 }
 
 /// The labels of its own function that an instruction may go to.

@@ -37,6 +37,15 @@ pub extern "C" fn bad_call<'p>(cx: &'p Context, called: Term<'p>, count: Term) -
     Outcome::FAILED
 }
 
+pub extern "C" fn check_apply<'p>(cx: &'p Context, called: Term<'p>, arguments: Term<'p>) -> Outcome {
+    let arity = called.as_fun().map(|fun| usize::from(fun.callee.arity));
+    if arguments.as_list().is_some_and(|list| Some(list.iter().count()) != arity) {
+        cx.bad_call(called, arguments);
+        return Outcome::FAILED;
+    }
+    Term::NIL.into()
+}
+
 pub extern "C" fn bad_apply<'p>(
     cx: &'p Context,
     module: Term<'p>,

@@ -54,6 +54,7 @@ pub fn address(helper: Helper) -> usize {
         Helper::Badarith => errors::badarith as _,
         Helper::FunctionClause => errors::function_clause as _,
         Helper::BadCall => errors::bad_call as _,
+        Helper::CheckApply => errors::check_apply as _,
         Helper::BadApply => errors::bad_apply as _,
         Helper::RaiseApplied => errors::raise_applied as _,
         Helper::Reraise => errors::reraise as _,
