@@ -200,8 +200,8 @@ counted_lines() ->
     end.
 
 lines_under_coverage() ->
-    load(inlined_i, "update(X) ->\n Y = abs(X),\n Z = maps:get(b, #{a => Y}),\n {Z}.", [line_coverage]),
-    try inlined_i:update(1) catch error:Reason:Stack -> {Reason, proplists:get_value(line, element(4, hd(Stack)))} end.
+    load(inlined_i, "update(X) ->\n Y = maps:get(b,\n #{a => X}),\n {Y}.", [line_coverage]),
+    try inlined_i:update(1) catch error:Reason:Stack -> {Reason, proplists:get_value(line, element(4, lists:keyfind(inlined_i, 1, Stack)))} end.
 
 %% The Erlang compiler knows that nothing raises here, and gives the slot of `Kept` to the inner handler.
 impossible_handler() ->
