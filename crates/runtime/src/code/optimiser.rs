@@ -12,6 +12,9 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{OnceLock, Weak};
 use std::time::Duration;
 
+/// The compiler recurses by the depth of what a function builds, which its size bounds.
+const STACK_BYTES: usize = 16 << 20;
+
 type Job = (Weak<Instance>, u32, Work);
 
 #[derive(Default)]
@@ -43,7 +46,7 @@ impl Optimiser {
                 }
             };
             // Without the thread, all functions stay in their first code.
-            _ = std::thread::Builder::new().name("optimiser".into()).spawn(serve);
+            _ = std::thread::Builder::new().name("optimiser".into()).stack_size(STACK_BYTES).spawn(serve);
             sender
         });
         _ = jobs.send((instance, number, work));

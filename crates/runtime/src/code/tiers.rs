@@ -199,6 +199,8 @@ impl Instance {
         let mut linker = Linker::later(node, &held, [self.clone()]);
         let is_wanted = self.is_plain(node, number) && !optimiser.assumptions.is_closed();
         let mut functions = self.functions.lock();
+        // The maker of a fun may have run only where it was inlined.
+        let is_wanted = is_wanted && functions.compiled.contains_key(&number);
         let progress = functions.progress.entry(number).or_default();
         let (mode, stage, before) = match work {
             Work::Profile { calls } => {
