@@ -85,7 +85,8 @@ impl Reference {
     /// The command that runs scenarios on `purlin`: all of them, or those added as arguments.
     pub fn scenarios(&self, purlin: &Path) -> Command {
         let mut command = self.command(purlin);
-        command.arg("exec").arg(project("tests/scenarios/run-all"));
+        // One of them reads crash dumps.
+        command.env_remove("ERL_CRASH_DUMP_SECONDS").arg("exec").arg(project("tests/scenarios/run-all"));
         command
     }
 }
