@@ -8,7 +8,8 @@
 run() ->
     [reloading_in_a_loop(), purging_an_inlined_frame(), purging_the_code_around_a_frame(), literal_of_purged_code(),
      tracing(local), tracing(global), tracing_a_throw(), returning_to_a_catcher(), stack_traces(), recursion_in_stack_traces(), long_lists(),
-     preempted_floats(), changing_types(), local_throws(), counted_lines(), lines_under_coverage(), impossible_handler()].
+     preempted_floats(), changing_types(), local_throws(), counted_lines(), lines_under_coverage(), impossible_handler(),
+     unchanged_maps()].
 
 load(Module, Source) -> load(Module, Source, []).
 
@@ -208,5 +209,15 @@ impossible_handler() ->
     Source = "outer() -> [inner(unused)].\ninner(Kept) -> try catch ok, << <<X>> || false, X <- [1] >> catch error:_ -> Kept end.",
     load(inlined_j, Source, [no_copt, no_ssa_opt, no_bool_opt, no_postopt]),
     [inlined_j:outer() || _ <- lists:seq(1, 5)].
+
+keeps_map(Old, New) ->
+    Map = #{key => Old, other => 0},
+    erts_debug:same(Map, with_key(Map, New)).
+
+with_key(Map, Value) -> Map#{key := Value}.
+
+unchanged_maps() ->
+    warm(fun() -> repeat(?WARM div 10, fun() -> keeps_map(id(1), id(2)) end) end),
+    [keeps_map(id(1), id(New)) || New <- [1, 2]].
 
 id(X) -> erlang:element(1, erlang:make_tuple(1, X)).
